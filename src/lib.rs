@@ -11,11 +11,15 @@ pub mod input;
 
 pub mod dialect;
 
+pub mod quota;
+
 pub mod forecast;
+
+pub mod history;
 
 pub mod engine;
 
-pub mod storm;
+pub mod replay;
 
 pub mod metrics;
 
@@ -26,12 +30,18 @@ pub mod outbound;
 
 pub mod agent;
 
-pub mod journal;
+pub mod store;
 
 pub mod export;
 
 pub mod probe;
 
+pub mod notify;
+
 pub mod server;
+
+pub mod sender;
+
+pub mod proxy;
 
 pub mod cli;

@@ -31,7 +31,6 @@ pub fn display_url(url: &url::Url) -> String {
 
 /// Makes sure that the process has its TLS provider, and returns it.
 pub fn install_crypto() -> Arc<CryptoProvider> {
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, and needs no more than a C compiler")]
-    let provider = rustls::crypto::ring::default_provider();
+    let provider = rustls::crypto::aws_lc_rs::default_provider();
     provider.clone().install_default().err().unwrap_or_else(|| provider.into())
 }

@@ -48,5 +48,5 @@ fn heading(columns: &[&str]) {
 /// Three significant digits, with thousands separated.
 fn rounded(value: f64) -> String {
     let step = 10f64.powi((value.log10() as i32 - 2).max(0));
-    ratewatch::storm::words::count((value / step).round() * step)
+    ratewatch::model::words::count((value / step).round() * step)
 }

@@ -15,11 +15,11 @@ use tracing_subscriber::prelude::*;
 
 use crate::agent::{Agent, NO_LABELS};
 use crate::export::otlp;
-use crate::journal::Journal;
 use crate::metrics::catalog;
 use crate::probe;
 use crate::server::{self, Gate, Server};
 use crate::settings::Settings;
+use crate::store::HistoryStore;
 
 /// From the signal: when requests in flight are given up on, and when the last flush is. Supervisors allow at least 5 s.
 const DRAIN_DEADLINE: Duration = Duration::from_secs(2);
@@ -56,11 +56,11 @@ async fn serve(
     let agent = Agent::new(settings);
     let config_ok = agent.instruments.gauge(catalog::CONFIG_OK).with_label_values(NO_LABELS);
     config_ok.set(1.0);
-    let journal = Journal::start(&agent)?;
+    let store = HistoryStore::start(&agent)?;
     otlp::start(&agent, target)?;
     probe::start(&agent)?;
     agent.start_ticking();
-    let server = Server::start(&agent, &journal, gate, listener);
+    let server = Server::start(&agent, &store, gate, listener);
     info!("listening on {scheme}://{address}");
     on_ready(&agent, address);
 

@@ -6,8 +6,11 @@ mod files;
 mod lifecycle;
 mod lines;
 mod normalize;
+mod notify;
 mod options;
+mod plan;
 mod probe;
+mod proxy;
 mod remote;
 mod replay;
 mod report;
@@ -15,6 +18,7 @@ mod send;
 mod serve;
 mod status;
 mod wait;
+mod why;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -48,12 +52,16 @@ enum Command {
     Serve(serve::Args),
     Demo(demo::Args),
     Status(status::Args),
+    Why(why::Args),
     Report(report::Args),
+    Plan(plan::Args),
     Normalize(normalize::Args),
     Replay(replay::Args),
     Send(send::Args),
+    Proxy(proxy::Args),
     Wait(wait::Args),
     Probe(probe::Args),
+    Notify(notify::Args),
     CheckConfig(check_config::Args),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  eval \"$(ratewatch completions bash)\"  # in ~/.bashrc")]
@@ -70,12 +78,16 @@ pub fn main() -> ExitCode {
         Command::Serve(args) => serve::run(args),
         Command::Demo(args) => demo::run(args),
         Command::Status(args) => status::run(args),
+        Command::Why(args) => why::run(args),
         Command::Report(args) => report::run(args),
+        Command::Plan(args) => plan::run(args),
         Command::Normalize(args) => normalize::run(args),
         Command::Replay(args) => replay::run(args),
         Command::Send(args) => send::run(args),
+        Command::Proxy(args) => proxy::run(args),
         Command::Wait(args) => wait::run(args),
         Command::Probe(args) => probe::run(args),
+        Command::Notify(args) => notify::run(args),
         Command::CheckConfig(args) => check_config::run(args),
         Command::Completions { shell } => completions(shell),
     };

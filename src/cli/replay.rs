@@ -8,7 +8,8 @@ use super::lines::JsonLines;
 use super::options::{self, AlwaysJson, ConfigFile};
 use crate::agent::wall_time;
 use crate::dialect::Dialects;
-use crate::engine::{Engine, Replay};
+use crate::engine::Engine;
+use crate::replay::Replay;
 
 /// Run captures through the engine on their own clock: one JSON line per live bucket per tick
 #[derive(clap::Args)]

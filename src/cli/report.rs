@@ -11,7 +11,9 @@ use super::options::ConfigFile;
 use super::remote::AgentAddress;
 use crate::agent::wall_time;
 use crate::dialect::Dialects;
-use crate::storm::{Listing, Order, Query, Review, markdown, parse_instant, words};
+use crate::history::storm::{Listing, Order, Query, markdown, parse_instant};
+use crate::model::words;
+use crate::replay::Review;
 
 /// The morning after.
 const DEFAULT_AGE: f64 = 86_400.0;

@@ -22,7 +22,7 @@ use super::options::{self, ConfigFile};
 use super::remote::AgentAddress;
 use super::{FINDING, block_on, complain, print_result};
 use crate::dialect::Dialects;
-use crate::storm::words::{count, plural};
+use crate::model::words::{count, plural};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// From a signal to the exit.

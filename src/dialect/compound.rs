@@ -9,7 +9,7 @@ use super::draft::{Drafts, Policy, read_all};
 use super::meaning::{Compound, Field, Quota, UNNAMED, bucket_name, unit_of};
 use super::values::{self, Moment, split, unquote};
 use crate::model::window::MINUTE;
-use crate::model::{Limiter, Unit};
+use crate::model::{LimiterKind, Unit};
 use crate::settings::providers::ResetFormat;
 
 /// The members of Meta's usage objects that are percentages.
@@ -87,7 +87,7 @@ fn policy(quota: &Arc<Quota>, item: &str) -> Option<Policy> {
             Some(("w" | "window", window)) => policy.window = values::window(window, 1.0),
             Some(("qu", unit)) => policy.unit = bucket_name(unit).map(|unit| unit_of(&unit).unwrap_or(Unit::Other)),
             Some(_) => {}
-            None if part == "\"fixed window\"" => policy.limiter = Some(Limiter::FixedWindow),
+            None if part == "\"fixed window\"" => policy.limiter = Some(LimiterKind::FixedWindow),
             None if policy.name.is_some() || policy.limit.is_some() => {}
             None => match values::number(part) {
                 Some(limit) => policy.limit = Some(limit),

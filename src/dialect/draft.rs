@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::commas;
 use super::meaning::{Field, Quota, bucket_name, unit_of};
 use super::values::{self, Moment};
-use crate::model::{Label, Limiter, Unit};
+use crate::model::{Label, LimiterKind, Unit};
 
 /// The most quotas that one response can describe.
 pub const MAX_DRAFTS: usize = 32;
@@ -24,7 +24,7 @@ pub struct Draft {
     pub used: Option<f64>,
     pub reset: Option<Moment>,
     pub window: Option<f64>,
-    pub limiter: Option<Limiter>,
+    pub limiter: Option<LimiterKind>,
     /// Its place in a list of values.
     pub position: u8,
     /// It is an item of the IETF field, which the older headers often repeat.
@@ -63,7 +63,7 @@ pub struct Policy {
     pub limit: Option<f64>,
     pub window: Option<f64>,
     pub unit: Option<Unit>,
-    pub limiter: Option<Limiter>,
+    pub limiter: Option<LimiterKind>,
 }
 
 #[derive(Default)]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::quality::FixedState;
 use heck::ToSnakeCase;
 
-use crate::model::{Label, Limiter, Unit};
+use crate::model::{Label, LimiterKind, Unit};
 use crate::settings::providers::ResetFormat;
 
 /// The name of a quota that has none.
@@ -99,7 +99,7 @@ pub struct Quota {
     /// Only from the config.
     pub limit: Option<f64>,
     /// Only from the config.
-    pub limiter: Option<Limiter>,
+    pub limiter: Option<LimiterKind>,
 }
 
 impl Quota {

@@ -103,6 +103,7 @@ impl Dialects {
             date,
             clock_skew: clock.skew,
             usage: capture.usage,
+            charge: capture.usage,
             retry_count: capture.retry_count,
             reservation: given(&capture.reservation).map(Label::new),
             phase: capture.phase,

@@ -1,7 +1,7 @@
 //! What became of a call, and which bucket a throttle is charged to.
 
 use super::providers::Provider;
-use crate::model::{Limiter, Observation, Outcome, Report, Unit};
+use crate::model::{LimiterKind, Observation, Outcome, Report, Unit};
 
 /// Error codes that mean the same at any provider, in lower case with only their letters.
 const CODES: &[(Outcome, &[&str])] = &[
@@ -104,7 +104,7 @@ fn is_empty(report: &Report) -> bool {
 /// Of several buckets that are short, the one that keeps the caller waiting longest is to blame.
 fn wait_for(report: &Report, cost: f64) -> f64 {
     match (report.limiter, report.limit, report.window) {
-        (Some(Limiter::TokenBucket), Some(limit), Some(window)) => {
+        (Some(LimiterKind::TokenBucket), Some(limit), Some(window)) => {
             (cost - report.remaining.unwrap_or(0.0)) * window / limit
         }
         _ => report.reset.map(|reset| reset.after).or(report.window).unwrap_or(0.0),

@@ -1,7 +1,7 @@
 //! What is particular to each provider. Header names are read by one grammar, so a row says only what they cannot.
 
 use super::values::is_spelling_of;
-use crate::model::Limiter::{self, FixedWindow, SlidingLog, TokenBucket};
+use crate::model::LimiterKind::{self, FixedWindow, SlidingLog, TokenBucket};
 use crate::model::window::{DAY, HOUR, MINUTE};
 
 #[derive(Debug)]
@@ -19,7 +19,7 @@ pub struct Provider {
     pub windows: &'static [(&'static str, f64)],
     /// The windows of the positions in a list of limits.
     pub list_windows: &'static [f64],
-    pub limiter: Option<Limiter>,
+    pub limiter: Option<LimiterKind>,
     pub bare_reset: BareReset,
     /// The step that counts of tokens are rounded to.
     pub token_rounding: f64,

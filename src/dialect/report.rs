@@ -7,7 +7,7 @@ use super::meaning::UNNAMED;
 use super::providers::{ANY, BareReset, Provider};
 use super::values::Moment;
 use crate::model::window::{DAY, HOUR, MINUTE};
-use crate::model::{Label, Limiter, Report, Reset, Unit};
+use crate::model::{Label, LimiterKind, Report, Reset, Unit};
 
 /// The windows that token buckets have in practice.
 const USUAL_WINDOWS: [f64; 3] = [MINUTE, HOUR, DAY];
@@ -29,7 +29,7 @@ pub fn report(draft: &Draft, row: &Provider, address: &Address<'_>, project: Opt
     // A plan's share, or a quota that names its window, is not one of the provider's token buckets.
     let is_share = draft.limit == Some(1.0) && draft.unit == Unit::Other;
     let is_apart =
-        is_share || (row.limiter == Some(Limiter::TokenBucket) && draft.quota.window.is_some() && !is_configured);
+        is_share || (row.limiter == Some(LimiterKind::TokenBucket) && draft.quota.window.is_some() && !is_configured);
     let documented = || row.documented_window(draft.bucket()).filter(|window| !is_apart && holds(*window, reset));
     Report {
         bucket: endpoint.unwrap_or_else(|| draft.bucket().clone()),
@@ -43,6 +43,7 @@ pub fn report(draft: &Draft, row: &Provider, address: &Address<'_>, project: Opt
         window: draft.window.or_else(|| derived_window(draft, row)).or_else(documented),
         limiter: draft.limiter.or(row.limiter.filter(|_| !is_apart)),
         is_prepaid: row.is_prepaid,
+        ..Report::default()
     }
 }
 
@@ -81,7 +82,7 @@ fn settle(moment: Moment, draft: &Draft, row: &Provider) -> Moment {
 fn derived_window(draft: &Draft, row: &Provider) -> Option<f64> {
     let Moment::After(reset) = draft.reset? else { return None };
     let slack = match draft.limiter.or(row.limiter) {
-        Some(Limiter::TokenBucket) => KNOWN_SLACK,
+        Some(LimiterKind::TokenBucket) => KNOWN_SLACK,
         Some(_) => return None,
         None => UNKNOWN_SLACK,
     };

@@ -1,10 +1,10 @@
 //! One quota: its newest report, and when that stops being believed.
 
-use super::counters::BucketKey;
 use super::lag::Lag;
 use super::lows::Lows;
 use crate::forecast::{Forecaster, Meter};
-use crate::model::{Label, Limiter, Observation, Report};
+use crate::model::BucketKey;
+use crate::model::{Label, LimiterKind, Observation, Report};
 
 /// After this long without a report, and past its reset, a bucket is taken to be full.
 pub const SILENCE: f64 = 60.0;
@@ -112,7 +112,7 @@ impl Bucket {
         self.report.window.or_else(|| self.forecaster.window())
     }
 
-    pub fn limiter(&self) -> Option<Limiter> {
+    pub fn limiter(&self) -> Option<LimiterKind> {
         self.report.limiter.or_else(|| self.forecaster.limiter())
     }
 
@@ -162,17 +162,17 @@ impl Bucket {
         let has_fallen = report.remaining.zip(self.report.remaining).map(|(new, old)| new <= old);
         match self.report.limiter {
             // Within one window, what is left only falls.
-            Some(Limiter::FixedWindow) if reset.is_instant && moved.abs() < 0.5 && is_still_open => has_fallen,
-            Some(Limiter::FixedWindow) if reset.is_instant && moved.abs() >= 0.5 => Some(moved > 0.0),
+            Some(LimiterKind::FixedWindow) if reset.is_instant && moved.abs() < 0.5 && is_still_open => has_fallen,
+            Some(LimiterKind::FixedWindow) if reset.is_instant && moved.abs() >= 0.5 => Some(moved > 0.0),
             None if reset.is_instant
                 && moved == 0.0
                 && is_still_open
-                && self.limiter() != Some(Limiter::TokenBucket) =>
+                && self.limiter() != Some(LimiterKind::TokenBucket) =>
             {
                 has_fallen
             }
             // Each call moves the moment of being full later. A refund moves it earlier, so timing has the last word.
-            Some(Limiter::TokenBucket) if reset.is_instant && call.duration.is_none() => {
+            Some(LimiterKind::TokenBucket) if reset.is_instant && call.duration.is_none() => {
                 let arrived_together = call.time - self.reported < RESET_TOLERANCE;
                 (moved < 0.0 && arrived_together && reset.at < call.time).then_some(false)
             }

@@ -2,39 +2,16 @@
 
 use strum::EnumCount;
 
-use super::OVERFLOW;
 use super::bucket::{LINGER, SILENCE};
 use super::budget::{self, Allowance, Budget};
 use super::histogram::{Histogram, WAIT_BOUNDS};
 use super::quotas::MAX_BUCKETS;
-use crate::model::{Label, Observation, Outcome, Phase};
+use crate::model::{BucketKey, Label, OVERFLOW, Observation, Outcome, Phase};
 
 /// Counters outlive gauges, so that a nightly job's do not start over every night.
 pub const RETENTION: f64 = 25.0 * 3600.0;
 const MAX_CLIENTS: usize = 1_000;
 const MAX_UNREAD_HEADERS: usize = 16;
-
-/// A bucket within its scope.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct BucketKey {
-    pub bucket: Label,
-    /// The project or workspace that owns it; empty if the whole account shares it.
-    pub owner: Label,
-}
-
-impl BucketKey {
-    /// For a refusal whose headers do not say what ran out.
-    pub const UNKNOWN: Self = Self { bucket: Label::fixed("unknown"), owner: Label::fixed("") };
-
-    /// The `account` label of this bucket within an account.
-    pub fn account(&self, account: &Label) -> Label {
-        match (account.is_empty(), self.owner.is_empty()) {
-            (_, true) => account.clone(),
-            (true, false) => self.owner.clone(),
-            (false, false) => Label::new(&format!("{account}/{}", self.owner)),
-        }
-    }
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ClientCounts {

@@ -1,7 +1,7 @@
 //! Bucket state: observations in, snapshots out. `serve`, `replay` and `report` all drive this one engine.
 
 mod accounts;
-mod bucket;
+pub mod bucket;
 mod budget;
 mod counters;
 mod grades;
@@ -10,16 +10,15 @@ mod lag;
 mod lows;
 pub mod pacing;
 mod quotas;
-mod replay;
-pub mod rollup;
+mod saved;
 mod scope;
 mod snapshot;
 
-pub use counters::{BucketKey, ClientCounts, Refusals};
+pub use counters::{ClientCounts, Refusals};
 pub use grades::Grades;
 pub use histogram::Histogram;
-pub use replay::Replay;
-pub use snapshot::{Row, ScopeSnapshot, Snapshot, Totals};
+pub use saved::{SavedBucket, SavedScope};
+pub use snapshot::{Row, ScopeSnapshot, Snapshot, Spender, Totals};
 
 use std::hash::BuildHasher;
 use std::ops::Range;
@@ -33,11 +32,9 @@ use self::budget::Budget;
 use self::grades::GradeBook;
 use self::pacing::Pacer;
 use self::scope::Scope;
-use crate::model::{Label, Now, Observation, Outcome, ScopeId};
+use crate::history::rollup::Rollup;
+use crate::model::{Now, OVERFLOW, Observation, Outcome, ScopeId};
 use crate::settings::Settings;
-
-/// Stands for every provider or client that there was no room to name.
-pub const OVERFLOW: Label = Label::fixed("_overflow");
 
 /// How many observations to gather before applying them. Decoding and the engine do not fit in the processor's
 /// instruction cache together, and taking turns in runs is an eighth faster.
@@ -77,6 +74,20 @@ impl Engine {
     /// Keeps rollups from now on. The caller must drain them.
     pub fn record_history(&mut self) {
         self.is_recording = true;
+    }
+
+    /// A new engine with the same settings, which records history if this one does.
+    pub fn restarted(&self) -> Self {
+        Self { is_recording: self.is_recording, ..Self::new(self.settings.clone()) }
+    }
+
+    /// Hands on what was recorded since the last drain, beside the scope's slot.
+    pub fn drain_rollups(&mut self, slots: Range<usize>, now: Now, mut each: impl FnMut(&Self, usize, Rollup)) {
+        for slot in slots {
+            if let Some(rollup) = self.scopes.get_mut(slot).and_then(|scope| scope.recorder.drain(&scope.id, now)) {
+                each(self, slot, rollup);
+            }
+        }
     }
 
     pub fn reconfigure(&mut self, settings: Arc<Settings>) {
@@ -175,4 +186,4 @@ fn believable_time(call: &Observation, wall: f64) -> f64 {
 }
 
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;

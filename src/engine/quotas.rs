@@ -3,8 +3,8 @@
 
 use super::bucket::{Bucket, RESET_TOLERANCE, SILENCE};
 use super::budget::{self, Allowance};
-use super::counters::BucketKey;
-use crate::model::{Label, Limiter, Observation, Report};
+use crate::model::BucketKey;
+use crate::model::{Label, LimiterKind, Observation, Report};
 
 /// Datadog and Discord name a bucket per route.
 pub const MAX_BUCKETS: usize = 256;
@@ -74,8 +74,8 @@ fn fit(bucket: &Bucket, report: &Report, call: &Observation) -> Fit {
         let apart = (reset.at - kept.at).abs();
         let are_both_open = reset.at.min(kept.at) > call.time.max(bucket.reported) + RESET_TOLERANCE;
         match report.limiter.or(bucket.report.limiter) {
-            Some(Limiter::FixedWindow) if apart <= RESET_TOLERANCE => fit = Fit::SameWindow,
-            Some(Limiter::FixedWindow) if are_both_open => return Fit::OtherQuota,
+            Some(LimiterKind::FixedWindow) if apart <= RESET_TOLERANCE => fit = Fit::SameWindow,
+            Some(LimiterKind::FixedWindow) if are_both_open => return Fit::OtherQuota,
             // No limiter goes back to a reset that it has left.
             None if are_both_open && apart > SILENCE / 2.0 && bucket.displaced_reset == Some(reset.at) => {
                 return Fit::OtherQuota;
@@ -127,7 +127,7 @@ fn add(buckets: &mut Vec<Bucket>, report: &Report, call: &Observation, allowance
         // Their resets stand still, and the forecast has so far been fed both.
         buckets[only].forecaster = Default::default();
         (buckets[only].report.limiter, bucket.report.limiter) =
-            (Some(Limiter::FixedWindow), Some(Limiter::FixedWindow));
+            (Some(LimiterKind::FixedWindow), Some(LimiterKind::FixedWindow));
     }
     if is_new_limit {
         let current = &mut buckets[visible[0]];

@@ -4,11 +4,11 @@ use smallvec::SmallVec;
 
 use super::bucket::{Bucket, LINGER, SILENCE};
 use super::budget::{self, Allowance, Budget};
-use super::counters::{BucketKey, Counters, RETENTION};
-use super::rollup::Recorder;
-use super::{OVERFLOW, quotas};
+use super::counters::{Counters, RETENTION};
+use super::quotas;
 use crate::forecast::{Grade, Grader, Meter};
-use crate::model::{Now, Observation, Outcome, Phase, Report, ScopeId};
+use crate::history::rollup::Recorder;
+use crate::model::{BucketKey, Now, OVERFLOW, Observation, Outcome, Phase, Report, ScopeId};
 use crate::settings::Settings;
 
 /// A Retry-After longer than a monthly quota's is a mistake, and must not pin a bucket for ever.

@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::Engine;
 use super::bucket::Bucket;
-use super::counters::{BucketKey, ClientCounts, Refusals};
+use super::counters::{ClientCounts, Refusals};
 use super::grades::Grades;
 use super::scope::Scope;
-use crate::model::{Label, Limiter, Now, ScopeId, number};
+use crate::history::storm::BucketName;
+use crate::model::{BucketKey, Label, LimiterKind, Now, ScopeId, number};
 use crate::settings::forecast::Forecast;
 
 #[derive(Clone, Debug, Default)]
@@ -52,16 +53,47 @@ pub struct Row {
     pub utilization: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "number::optional")]
     pub throttle_eta: Option<f64>,
+    /// The chance of a refusal within the forecast's horizon.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "number::optional")]
+    pub throttle_probability: Option<f64>,
     pub throttle_predicted: bool,
     #[serde(serialize_with = "number::plain")]
     pub last_seen: f64,
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "number::optional")]
     pub last_throttled: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub limiter: Option<Limiter>,
+    pub limiter: Option<LimiterKind>,
     /// The limit comes from the config, not from headers.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub declared: bool,
+    /// The provider reports it, and refuses no call for it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub advisory: bool,
+    /// It has been silent past its reset, so `headroom` is taken to be 1 while `remaining` is the last report's.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub assumed_full: bool,
+    /// When the Retry-After of a refusal for this bucket ends, while that is in the future.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "number::optional")]
+    pub retry_at: Option<f64>,
+    /// Who is spending it now, largest share first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub spenders: Vec<Spender>,
+    /// The share of the current spending that no capture accounts for.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "number::optional")]
+    pub unaccounted_share: Option<f64>,
+}
+
+/// One client's part in a bucket's current spending.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Spender {
+    /// Empty for calls that name no client.
+    pub client: Label,
+    #[serde(serialize_with = "number::plain")]
+    pub share: f64,
+    /// Its rate has just risen.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub rising: bool,
 }
 
 impl Row {
@@ -164,6 +196,10 @@ pub(super) fn row(scope: &Scope, bucket: &Bucket, now: Now, settings: &Forecast)
         last_throttled: refusals.and_then(|refusals| refusals.last_throttled).map(instant),
         limiter: bucket.limiter(),
         declared: bucket.meter.is_some(),
+        throttle_probability: outlook.probability.filter(|_| !has_refilled).map(number::to_millis),
+        advisory: report.is_advisory,
+        assumed_full: has_refilled && headroom.is_some(),
+        ..Row::default()
     }
 }
 
@@ -184,5 +220,12 @@ fn scope_snapshot(scope: &Scope, now: Now) -> ScopeSnapshot {
         unread_headers: scope.counters.unread_headers.clone(),
         clock_skew: scope.clock_skew.filter(|_| is_live).map(number::to_millis),
         since: scope.since,
+    }
+}
+
+impl From<&Row> for BucketName {
+    fn from(row: &Row) -> Self {
+        let [provider, account, model, bucket] = row.labels().map(Label::clone);
+        Self { provider, account, model, bucket }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::cost_of;
-use crate::model::{Limiter, Observation, Report, Reset};
+use crate::model::{LimiterKind, Observation, Report, Reset};
 use crate::settings::limits::DeclaredBucket;
 
 /// Calls closer together than this share of the window leave a sliding log together, when the last of them does.
@@ -44,9 +44,9 @@ impl Meter {
             self.spend(cost);
         }
         let full_at = match limiter {
-            Limiter::TokenBucket => self.clock + self.used * window / limit,
-            Limiter::FixedWindow => self.window_end(self.clock),
-            Limiter::SlidingLog => self.clock.max(self.last_charged + window),
+            LimiterKind::TokenBucket => self.clock + self.used * window / limit,
+            LimiterKind::FixedWindow => self.window_end(self.clock),
+            LimiterKind::SlidingLog | LimiterKind::Concurrency => self.clock.max(self.last_charged + window),
         };
         Report {
             bucket: self.declared.bucket.clone(),
@@ -75,10 +75,10 @@ impl Meter {
         }
         let DeclaredBucket { limit, window, .. } = self.declared;
         match self.declared.limiter {
-            Limiter::TokenBucket => self.used = (self.used - (now - self.clock) * limit / window).max(0.0),
-            Limiter::FixedWindow if now >= self.window_end(self.clock) => self.used = 0.0,
-            Limiter::FixedWindow => {}
-            Limiter::SlidingLog => {
+            LimiterKind::TokenBucket => self.used = (self.used - (now - self.clock) * limit / window).max(0.0),
+            LimiterKind::FixedWindow if now >= self.window_end(self.clock) => self.used = 0.0,
+            LimiterKind::FixedWindow => {}
+            LimiterKind::SlidingLog | LimiterKind::Concurrency => {
                 while let Some((_, cost)) = self.log.pop_front_if(|(at, _)| *at <= now - window) {
                     self.used = if self.log.is_empty() { 0.0 } else { self.used - cost };
                 }
@@ -90,8 +90,10 @@ impl Meter {
     /// A capture can come so late that its cost has already been given back.
     fn still_counts(&self, at: f64) -> bool {
         match self.declared.limiter {
-            Limiter::FixedWindow => at == self.clock || self.window_end(at) > self.clock,
-            Limiter::TokenBucket | Limiter::SlidingLog => at + self.declared.window > self.clock,
+            LimiterKind::FixedWindow => at == self.clock || self.window_end(at) > self.clock,
+            LimiterKind::TokenBucket | LimiterKind::SlidingLog | LimiterKind::Concurrency => {
+                at + self.declared.window > self.clock
+            }
         }
     }
 
@@ -100,9 +102,9 @@ impl Meter {
         self.last_charged = self.clock;
         match self.declared.limiter {
             // The provider let the call in, so its own bucket is in no debt.
-            Limiter::TokenBucket => self.used = self.used.min(self.declared.limit),
-            Limiter::FixedWindow => {}
-            Limiter::SlidingLog => {
+            LimiterKind::TokenBucket => self.used = self.used.min(self.declared.limit),
+            LimiterKind::FixedWindow => {}
+            LimiterKind::SlidingLog | LimiterKind::Concurrency => {
                 let slot = |at: f64| (at / (self.declared.window * LOG_GRAIN)) as i64;
                 match self.log.back_mut() {
                     Some(last) if slot(last.0) == slot(self.clock) => *last = (self.clock, last.1 + cost),

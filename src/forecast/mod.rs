@@ -29,7 +29,7 @@ pub use meter::Meter;
 use self::reading::Reading;
 use self::shadow::Shadow;
 use self::warning::Warning;
-use crate::model::{Limiter, Observation, Outcome, Phase, Report, Unit};
+use crate::model::{LimiterKind, Observation, Outcome, Phase, Report, Unit};
 use crate::settings::forecast::Forecast;
 
 /// A refusal that names no bucket is put down to those with less headroom than this.
@@ -66,6 +66,8 @@ pub struct Outlook {
     pub utilization: Option<f64>,
     /// Seconds until throttling, if any is in sight.
     pub eta: Option<f64>,
+    /// The chance of a refusal within the horizon.
+    pub probability: Option<f64>,
     pub predicted: bool,
 }
 
@@ -121,7 +123,7 @@ impl Forecaster {
     }
 
     /// Known or learned.
-    pub fn limiter(&self) -> Option<Limiter> {
+    pub fn limiter(&self) -> Option<LimiterKind> {
         match &self.state {
             State::Unseen => None,
             State::SeenOnce(reading) => reading.limiter,

@@ -1,7 +1,7 @@
 //! A report, as of the moment that it describes.
 
 use super::cost_of;
-use crate::model::{Limiter, Observation, Phase, Report, Unit};
+use crate::model::{LimiterKind, Observation, Phase, Report, Unit};
 
 /// The shadow window of a bucket whose own is unknown.
 pub const DEFAULT_WINDOW: f64 = 60.0;
@@ -20,7 +20,7 @@ pub struct Reading {
     pub is_reset_instant: bool,
     pub limit: Option<f64>,
     pub window: Option<f64>,
-    pub limiter: Option<Limiter>,
+    pub limiter: Option<LimiterKind>,
     pub unit: Unit,
     /// What this call took, if known.
     pub cost: Option<f64>,

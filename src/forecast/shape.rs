@@ -4,7 +4,7 @@ use super::history::History;
 use super::logfit::LogFit;
 use super::reading::{DEFAULT_WINDOW, Reading};
 use super::resets::Resets;
-use crate::model::Limiter;
+use crate::model::LimiterKind;
 
 /// Resets that are rounded to whole seconds say nothing of the place in a window this short.
 pub const SHORT_WINDOW: f64 = 2.0;
@@ -35,7 +35,7 @@ pub struct Shape {
     /// The limit; failing that, the most that has been seen to remain.
     pub capacity: f64,
     pub has_limit: bool,
-    told_limiter: Option<Limiter>,
+    told_limiter: Option<LimiterKind>,
     told_window: Option<f64>,
     resets: Resets,
     /// Few buckets need it.
@@ -58,11 +58,11 @@ impl Shape {
     }
 
     /// Only when it is conclusive.
-    pub fn limiter(&self) -> Option<Limiter> {
+    pub fn limiter(&self) -> Option<LimiterKind> {
         self.told_limiter.or(match self.model {
-            Model::FixedWindow { .. } if self.resets.restarts.convince() => Some(Limiter::FixedWindow),
-            Model::TokenBucket { .. } => Some(Limiter::TokenBucket),
-            Model::SlidingLog { .. } if self.window().is_some() => Some(Limiter::SlidingLog),
+            Model::FixedWindow { .. } if self.resets.restarts.convince() => Some(LimiterKind::FixedWindow),
+            Model::TokenBucket { .. } => Some(LimiterKind::TokenBucket),
+            Model::SlidingLog { .. } if self.window().is_some() => Some(LimiterKind::SlidingLog),
             _ => None,
         })
     }
@@ -142,20 +142,20 @@ impl Shape {
         let Resets { restarts, refills, period, refill_period, are_sent, .. } = &self.resets;
         let log = self.logs.as_ref().and_then(|logs| logs.log);
         let limiter = self.told_limiter.or(match () {
-            () if restarts.convince() => Some(Limiter::FixedWindow),
-            () if refills.convince() => Some(Limiter::TokenBucket),
+            () if restarts.convince() => Some(LimiterKind::FixedWindow),
+            () if refills.convince() => Some(LimiterKind::TokenBucket),
             // A reset is taken at its word until it is seen to mean something else.
-            () if *are_sent && !restarts.are_against() => Some(Limiter::FixedWindow),
-            () => log.map(|_| Limiter::SlidingLog),
+            () if *are_sent && !restarts.are_against() => Some(LimiterKind::FixedWindow),
+            () => log.map(|_| LimiterKind::SlidingLog),
         });
         match limiter {
-            Some(Limiter::FixedWindow) => {
+            Some(LimiterKind::FixedWindow) => {
                 let window = self.told_window.or(period.settled()).unwrap_or(period.least);
                 Model::FixedWindow { window: window.max(SHORTEST_WINDOW) }
             }
-            Some(Limiter::TokenBucket) if self.has_limit => (self.told_window.or(refill_period.settled()))
+            Some(LimiterKind::TokenBucket) if self.has_limit => (self.told_window.or(refill_period.settled()))
                 .map_or(Model::Trend, |window| Model::TokenBucket { refill: self.capacity / window }),
-            Some(Limiter::SlidingLog) if self.has_limit => {
+            Some(LimiterKind::SlidingLog) if self.has_limit => {
                 Model::SlidingLog { window: self.told_window.or(log.map(|log| log.window)).unwrap_or(DEFAULT_WINDOW) }
             }
             _ => Model::Trend,

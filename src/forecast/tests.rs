@@ -94,7 +94,7 @@ proptest! {
     fn any_reports_give_a_finite_and_consistent_outlook(
         steps in prop::collection::vec((any_report(), any_call()), 1..120),
         window in weighted(0.6, select(vec![1e-3, 1.0, 60.0, 86400.0])),
-        limiter in weighted(0.6, select(vec![Limiter::TokenBucket, Limiter::FixedWindow, Limiter::SlidingLog])),
+        limiter in weighted(0.6, select(vec![LimiterKind::TokenBucket, LimiterKind::FixedWindow, LimiterKind::SlidingLog])),
         unit in select(vec![Unit::Requests, Unit::Tokens, Unit::Other]),
     ) {
         let (mut forecaster, settings) = (Forecaster::default(), Forecast::default());

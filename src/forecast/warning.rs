@@ -109,6 +109,7 @@ impl Warning {
             .or_else(|| self.imminent(situation.as_ref().filter(|_| !risk::is_remote(shadow, now, horizon))?))
             .or_else(|| self.held(now).map(|cause| (cause.due - now).clamp(0.0, horizon)));
         Outlook {
+            probability: None,
             shadow_used: Some(shadow.spent_in_window(now)),
             utilization: situation.as_ref().and_then(Situation::utilization),
             eta: imminent.or_else(|| situation.as_ref()?.distant_eta()),

@@ -70,5 +70,5 @@ fn usage_in(response_body: &str) -> Option<Usage> {
     let [tokens, input, prompt, output, completion] = usage.pick(names).map(Json::amount);
     // Anthropic gives these apart, and its limit on input counts them.
     let input = input.map(|input| input + usage.get("cache_creation_input_tokens").amount().unwrap_or(0.0));
-    Some(Usage { tokens, input_tokens: input.or(prompt), output_tokens: output.or(completion) })
+    Some(Usage { tokens, input_tokens: input.or(prompt), output_tokens: output.or(completion), ..Usage::default() })
 }

@@ -48,7 +48,8 @@ pub fn capture<'a>(record: &Object<'a>) -> Decoded<'a> {
         client: aliases.into_iter().find_map(Json::text),
         time,
         duration_ms: time.zip(started).map(|(time, started)| (time - started) * 1e3).filter(|took| *took >= 0.0),
-        usage: Usage { tokens, input_tokens, output_tokens }.without_cache_reads(vendor.as_deref(), cache_reads),
+        usage: Usage { tokens, input_tokens, output_tokens, ..Usage::default() }
+            .without_cache_reads(vendor.as_deref(), cache_reads),
         error_code: message.text().and_then(|message| error_code(&message, vendor.as_deref())),
         // LiteLLM says `openai` for any server with OpenAI's API, so the host is the better guide.
         provider: vendor.filter(|_| url.is_none()).map(provider_name),

@@ -39,6 +39,7 @@ catalog! {
     SHADOW_USED: Gauge "ratelimit_shadow_used", BUCKET, "Units spent in the trailing window, by every consumer.";
     UTILIZATION: Gauge "ratelimit_utilization_ratio", BUCKET, "Demand over the rate that the limit sustains. Above 1 the bucket drains.";
     THROTTLE_ETA: Gauge "ratelimit_throttle_eta_seconds", BUCKET, "Forecast time until throttling. Absent if none is in sight.";
+    THROTTLE_PROBABILITY: Gauge "ratelimit_throttle_probability", BUCKET, "The chance, from 0 to 1, of a refusal within the forecast horizon.";
     THROTTLE_PREDICTED: Gauge "ratelimit_throttle_predicted", BUCKET, "1 if throttling is expected within the forecast horizon, else 0.";
     LIMIT_DECLARED: Gauge "ratelimit_limit_declared", BUCKET, "1 on a bucket whose limit comes from the config. Absent on others.";
     LAST_THROTTLED: Gauge "ratelimit_last_throttled_timestamp_seconds", BUCKET, "When a response was last throttled.";
@@ -81,5 +82,7 @@ catalog! {
     HISTORY_UP: Gauge "ratewatch_history_up", &[], "1 while history is being written, 0 while it cannot be.";
     HISTORY_SIZE: Gauge "ratewatch_history_size_bytes", &[], "The size of the history on disk.";
     HISTORY_FAILURES: Counter "ratewatch_history_failures_total", &["reason"], "Times that history could not be kept.";
+    BATCHES_DUPLICATE: Counter "ratewatch_batches_duplicate_total", &[], "Batches of captures that were sent again, and were not counted again.";
+    NOTIFICATIONS: Counter "ratewatch_notifications_total", &["result"], "Messages to webhooks: sent, failed or dropped.";
     CONFIG_OK: Gauge "ratewatch_config_last_reload_successful", &[], "0 if the last reload was refused, else 1.";
 }

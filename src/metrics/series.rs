@@ -2,12 +2,12 @@ use strum::VariantArray;
 
 use super::catalog::{self, Metric};
 use super::{Series, Sink, Value};
-use crate::engine::{BucketKey, ClientCounts, Histogram, Row, ScopeSnapshot, Snapshot};
-use crate::model::Outcome;
+use crate::engine::{ClientCounts, Histogram, Row, ScopeSnapshot, Snapshot};
+use crate::model::{BucketKey, Outcome};
 
 type Reading<T> = (&'static Metric, fn(&T) -> Option<f64>);
 
-const BUCKET_GAUGES: [Reading<Row>; 13] = [
+const BUCKET_GAUGES: [Reading<Row>; 14] = [
     (catalog::LIMIT, |row| row.limit),
     (catalog::REMAINING, |row| row.remaining),
     (catalog::RESET_AFTER, |row| row.reset_after),
@@ -19,6 +19,7 @@ const BUCKET_GAUGES: [Reading<Row>; 13] = [
     (catalog::SHADOW_USED, |row| row.shadow_used),
     (catalog::UTILIZATION, |row| row.utilization),
     (catalog::THROTTLE_ETA, |row| row.throttle_eta),
+    (catalog::THROTTLE_PROBABILITY, |row| row.throttle_probability),
     (catalog::THROTTLE_PREDICTED, |row| Some(f64::from(row.throttle_predicted))),
     (catalog::LIMIT_DECLARED, |row| row.declared.then_some(1.0)),
 ];

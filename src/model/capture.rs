@@ -22,6 +22,8 @@ pub struct Capture<'a> {
     pub duration_ms: Option<f64>,
     pub usage: Usage,
     pub error_code: Option<Text<'a>>,
+    /// The response's body, as JSON or as text, or the message of an error.
+    pub body: Option<Text<'a>>,
     /// 0 on a first attempt, 1 on the first retry.
     pub retry_count: Option<u32>,
     /// The id that `/v1/acquire` gave this call.
@@ -41,6 +43,13 @@ pub struct Usage {
     pub tokens: Option<f64>,
     pub input_tokens: Option<f64>,
     pub output_tokens: Option<f64>,
+    /// The most output that the request allowed.
+    pub max_tokens: Option<f64>,
+    pub cache_read_tokens: Option<f64>,
+    pub cache_write_tokens: Option<f64>,
+    /// The source adds cache reads and writes to `input_tokens` and `tokens`, whatever the provider does. Otherwise the
+    /// amounts are as the provider's response gave them.
+    pub input_includes_cache: bool,
 }
 
 impl Usage {
@@ -48,7 +57,7 @@ impl Usage {
     pub fn believable(self) -> Self {
         let [tokens, input_tokens, output_tokens] =
             [self.tokens, self.input_tokens, self.output_tokens].map(|amount| amount.filter(|amount| *amount < 1e12));
-        Self { tokens, input_tokens, output_tokens }
+        Self { tokens, input_tokens, output_tokens, ..self }
     }
 
     /// For a source that counts what was read from the prompt cache as input. Anthropic's limits do not.

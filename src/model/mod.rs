@@ -5,11 +5,14 @@ pub mod instant;
 mod label;
 pub mod number;
 mod observation;
+mod time;
 pub mod window;
+pub mod words;
 
 pub use capture::{Capture, Header, Phase, Text, Usage};
 pub use label::{Label, MAX_LABEL_BYTES};
-pub use observation::{Limiter, Observation, Outcome, Report, Reset, Unit};
+pub use observation::{LimiterKind, Observation, Outcome, Reason, Report, Reset, Unit};
+pub use time::{Steady, Wall};
 
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +38,31 @@ pub struct ScopeId {
     pub provider: Label,
     pub account: Label,
     pub model: Label,
+}
+
+/// Stands for every provider or client that there was no room to name.
+pub const OVERFLOW: Label = Label::fixed("_overflow");
+
+/// A bucket within its scope.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BucketKey {
+    pub bucket: Label,
+    /// The project or workspace that owns it; empty if the whole account shares it.
+    pub owner: Label,
+}
+
+impl BucketKey {
+    /// For a refusal whose headers do not say what ran out.
+    pub const UNKNOWN: Self = Self { bucket: Label::fixed("unknown"), owner: Label::fixed("") };
+
+    /// The `account` label of this bucket within an account.
+    pub fn account(&self, account: &Label) -> Label {
+        match (account.is_empty(), self.owner.is_empty()) {
+            (_, true) => account.clone(),
+            (true, false) => self.owner.clone(),
+            (false, false) => Label::new(&format!("{account}/{}", self.owner)),
+        }
+    }
 }
 
 /// One moment on two clocks. State is kept on `steady`, so that a step in the wall clock breaks no wait or expiry.

@@ -9,6 +9,11 @@ use super::{Label, Phase, ScopeId, Usage};
 pub struct Observation {
     pub scope: ScopeId,
     pub client: Label,
+    /// The project, workspace or region within the account that the call was made in; empty if unknown.
+    pub project: Label,
+    /// Calls of one scope, client and route spend the same buckets. It follows from the request alone, and is empty
+    /// where a provider's buckets do not depend on the URL.
+    pub route: Label,
     pub status: Option<u16>,
     pub outcome: Outcome,
     /// When the headers arrived, on the sender's clock.
@@ -23,11 +28,18 @@ pub struct Observation {
     pub reports: SmallVec<[Report; 2]>,
     /// The index in `reports` of the bucket that a refusal is charged to, if the headers show it.
     pub ran_out: Option<usize>,
+    /// Set on a throttle.
+    pub reason: Option<Reason>,
+    /// The units that a refused call asked for, where the refusal says.
+    pub requested: Option<f64>,
     /// This provider and endpoint send rate-limit headers, and this response had none.
     pub headers_missing: bool,
     /// Lower-case names of headers that look like rate limits but were not understood.
     pub unread_headers: Vec<Label>,
+    /// What the call used.
     pub usage: Usage,
+    /// What the provider charges for that. On a refusal or a planned call, what it would charge.
+    pub charge: Usage,
     /// The provider charged nothing for it.
     pub is_free: bool,
     pub retry_count: Option<u32>,
@@ -73,6 +85,24 @@ impl Outcome {
     }
 }
 
+/// Why a call was throttled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Reason {
+    /// The bucket in `ran_out` had too little left.
+    Exhausted,
+    /// The call exceeds a whole limit, so waiting cannot help.
+    TooLarge,
+    /// Traffic grew too fast.
+    Ramp,
+    /// A limit beside those that the headers show.
+    Secondary,
+    /// Too many calls were in flight.
+    Concurrency,
+    Unexplained,
+}
+
 /// What one response says about one bucket.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Report {
@@ -92,9 +122,13 @@ pub struct Report {
     /// Above 0.
     pub window: Option<f64>,
     /// Set only where the provider is known to work this way.
-    pub limiter: Option<Limiter>,
+    pub limiter: Option<LimiterKind>,
     /// The provider takes a call's whole charge when it admits it, whatever the call goes on to use.
     pub is_prepaid: bool,
+    /// The provider reports it, and refuses no call for it.
+    pub is_advisory: bool,
+    /// A refusal's body named it, and no header does. Successes will not report it, so the agent counts them against it.
+    pub is_from_refusal: bool,
 }
 
 impl Report {
@@ -145,11 +179,13 @@ impl Unit {
 /// How a provider gives capacity back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Limiter {
+pub enum LimiterKind {
     /// Continuously. The reset is the time until it is full.
     TokenBucket,
     /// All at once, at the reset.
     FixedWindow,
     /// Each call's cost, one window after it was spent.
     SlidingLog,
+    /// Each call's place, when the call ends.
+    Concurrency,
 }

@@ -6,6 +6,7 @@ mod body;
 mod captures;
 mod connections;
 pub mod page;
+mod plan;
 mod readers;
 mod refusal;
 mod sources;
@@ -34,8 +35,8 @@ use self::access::Policy;
 use self::body::Payload;
 use self::refusal::{Caller, Refusal};
 use crate::agent::Agent;
-use crate::journal::Journal;
 use crate::settings::Settings;
+use crate::store::HistoryStore;
 
 /// Room for a fleet that reconnects at once.
 const BACKLOG: u32 = 4096;
@@ -76,11 +77,11 @@ pub fn bind(address: SocketAddr) -> anyhow::Result<TcpListener> {
 }
 
 impl Server {
-    pub fn start(agent: &Arc<Agent>, journal: &Journal, gate: Gate, listener: TcpListener) -> Arc<Self> {
+    pub fn start(agent: &Arc<Agent>, store: &HistoryStore, gate: Gate, listener: TcpListener) -> Arc<Self> {
         refusal::REASONS.iter().for_each(|reason| agent.count_refused(reason, 0));
         let server = Arc::new(Self {
             agent: agent.clone(),
-            router: routes(agent, journal),
+            router: routes(agent, store),
             gate: ArcSwap::from_pointee(gate),
             connections: AtomicUsize::new(0),
             spare_files: connections::raise_file_limit(),
@@ -141,7 +142,7 @@ impl Server {
     }
 }
 
-fn routes(agent: &Arc<Agent>, journal: &Journal) -> Router {
+fn routes(agent: &Arc<Agent>, store: &HistoryStore) -> Router {
     let stopping = agent.stopping.clone();
     let readiness = async move || {
         if stopping.is_cancelled() { (StatusCode::SERVICE_UNAVAILABLE, "stopping\n") } else { (StatusCode::OK, "ok\n") }
@@ -154,8 +155,9 @@ fn routes(agent: &Arc<Agent>, journal: &Journal) -> Router {
         .merge(readers::routes(agent))
         .merge(sources::routes(agent))
         .merge(acquire::routes(agent))
-        .merge(storms::routes(agent, journal))
-        .merge(page::routes(agent, journal))
+        .merge(storms::routes(agent, store))
+        .merge(plan::routes(agent, store))
+        .merge(page::routes(agent, store))
         .fallback(refuse(StatusCode::NOT_FOUND, "no such endpoint; captures go to POST /v1/captures"))
         .method_not_allowed_fallback(refuse(StatusCode::METHOD_NOT_ALLOWED, "this endpoint takes another method"))
         // Turns each handler into a route now, rather than on every request.

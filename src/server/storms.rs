@@ -12,9 +12,9 @@ use tokio::sync::Semaphore;
 
 use super::Refusal;
 use crate::agent::Agent;
-use crate::journal::Journal;
+use crate::history::storm::{BucketName, Order, Query, markdown, parse_instant};
 use crate::model::Label;
-use crate::storm::{BucketName, Order, Query, markdown, parse_instant};
+use crate::store::HistoryStore;
 
 /// Readers take turns at the history, so more would only hold threads and memory.
 const WORKING_READERS: usize = 2;
@@ -26,20 +26,20 @@ const DEFAULT_CHART_SECONDS: f64 = 600.0;
 
 struct Readers {
     agent: Arc<Agent>,
-    journal: Journal,
+    store: HistoryStore,
     waiting: Semaphore,
     working: Arc<Semaphore>,
 }
 
 type Asked = Result<Parameters<Vec<(String, String)>>, QueryRejection>;
 
-pub fn routes(agent: &Arc<Agent>, journal: &Journal) -> Router {
+pub fn routes(agent: &Arc<Agent>, store: &HistoryStore) -> Router {
     let (waiting, working) = (Semaphore::new(WAITING_READERS), Arc::new(Semaphore::new(WORKING_READERS)));
     Router::new()
         .route("/v1/storms", get(storms))
         .route("/v1/storms/{id}", get(storm))
         .route("/v1/headroom", get(headroom))
-        .with_state(Arc::new(Readers { agent: agent.clone(), journal: journal.clone(), waiting, working }))
+        .with_state(Arc::new(Readers { agent: agent.clone(), store: store.clone(), waiting, working }))
 }
 
 async fn storms(State(readers): State<Arc<Readers>>, asked: Asked) -> Result<Response, Refusal> {
@@ -56,7 +56,7 @@ async fn storms(State(readers): State<Arc<Readers>>, asked: Asked) -> Result<Res
     if query.since > query.until {
         return Err(Refusal::bad_request("since: expected a time before until"));
     }
-    readers.answer(move |journal| Ok(Json(journal.storms(&query)?).into_response())).await
+    readers.answer(move |store| Ok(Json(store.storms(&query)?).into_response())).await
 }
 
 async fn storm(
@@ -66,8 +66,8 @@ async fn storm(
 ) -> Result<Response, Refusal> {
     let is_markdown = readers.question(asked)?.choice("format", [("json", false), ("markdown", true)])?;
     let id = id.map(|Path(id)| id).unwrap_or_default();
-    let respond = move |journal: &Journal| {
-        Ok(match journal.storm(&id)? {
+    let respond = move |store: &HistoryStore| {
+        Ok(match store.storm(&id)? {
             None => {
                 Refusal::new(StatusCode::NOT_FOUND, "bad_request", "no such storm; it may have expired").into_response()
             }
@@ -91,7 +91,7 @@ async fn headroom(State(readers): State<Arc<Readers>>, asked: Asked) -> Result<R
     let since = asked.instant("since")?.unwrap_or(until - DEFAULT_CHART_SECONDS);
     let points = asked.number("points", MAX_POINTS)?.unwrap_or(DEFAULT_POINTS);
     let names = [BucketName { provider, account, model, bucket }];
-    readers.answer(move |journal| Ok(Json(journal.headroom(&names, since, until, points)?.pop()).into_response())).await
+    readers.answer(move |store| Ok(Json(store.headroom(&names, since, until, points)?.pop()).into_response())).await
 }
 
 impl Readers {
@@ -102,15 +102,15 @@ impl Readers {
 
     async fn answer(
         &self,
-        respond: impl FnOnce(&Journal) -> anyhow::Result<Response> + Send + 'static,
+        respond: impl FnOnce(&HistoryStore) -> anyhow::Result<Response> + Send + 'static,
     ) -> Result<Response, Refusal> {
         let busy = |message: String| Refusal::busy("too_many_readers", message);
         let _place =
             self.waiting.try_acquire().map_err(|_| busy("too many readers of the history; try again".to_owned()))?;
-        let (turn, journal) = (self.working.clone().acquire_owned().await, self.journal.clone());
+        let (turn, store) = (self.working.clone().acquire_owned().await, self.store.clone());
         let work = tokio::task::spawn_blocking(move || {
             let _turn = turn;
-            respond(&journal)
+            respond(&store)
         });
         work.await.map_err(anyhow::Error::from).flatten().map_err(|error| busy(error.to_string()))
     }

@@ -7,7 +7,7 @@ use wildmatch::WildMatch;
 
 use super::{Invalid, expect};
 use crate::model::window::{self, DAY, HOUR, MINUTE};
-use crate::model::{Label, Limiter, ScopeId, Unit};
+use crate::model::{Label, LimiterKind, ScopeId, Unit};
 
 /// Every new scope is compared with every row.
 const MAX_ROWS: usize = 1000;
@@ -25,7 +25,7 @@ pub struct DeclaredBucket {
     pub unit: Unit,
     pub limit: f64,
     pub window: f64,
-    pub limiter: Limiter,
+    pub limiter: LimiterKind,
     /// Fixed windows begin this many seconds after the whole multiples of `window` in UTC.
     pub offset: f64,
 }
@@ -93,7 +93,7 @@ struct Row {
     #[serde(default, with = "super::duration")]
     window: Option<Duration>,
     tier: Option<Tier>,
-    limiter: Option<Limiter>,
+    limiter: Option<LimiterKind>,
     #[serde(default, with = "super::duration")]
     offset: Option<Duration>,
 }
@@ -145,7 +145,7 @@ impl Row {
     /// A row's own numbers come before its tier's.
     fn buckets(&self, model: &str) -> Vec<DeclaredBucket> {
         // Traffic that fits a sliding log fits the other limiters too, so it is the safe guess.
-        let usual = if self.tier.is_some() { Limiter::TokenBucket } else { Limiter::SlidingLog };
+        let usual = if self.tier.is_some() { LimiterKind::TokenBucket } else { LimiterKind::SlidingLog };
         let declare = |amount: Amount| DeclaredBucket {
             bucket: amount.bucket(),
             unit: amount.unit,
@@ -180,7 +180,7 @@ impl Row {
                 return Err(Invalid { key: key(amount.key), expected: format!("either it or {}", twin.key) });
             }
         }
-        let is_fixed = self.limiter == Some(Limiter::FixedWindow);
+        let is_fixed = self.limiter == Some(LimiterKind::FixedWindow);
         expect(self.offset.is_none() || is_fixed, key("offset"), "limiter: fixed_window beside it")?;
         let Some(tier) = self.tier else { return Ok(()) };
         let has_figures =

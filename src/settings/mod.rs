@@ -6,6 +6,7 @@ pub mod duration;
 pub mod forecast;
 pub mod history;
 pub mod limits;
+pub mod notify;
 pub mod pacing;
 pub mod probes;
 pub mod providers;
@@ -45,6 +46,8 @@ pub struct Settings {
     pub probes: probes::Probes,
     #[serde(deserialize_with = "section")]
     pub polls: probes::Polls,
+    #[serde(deserialize_with = "section")]
+    pub notify: notify::Notify,
     /// Whether the `OTEL_*` variables apply. The demo turns it off.
     #[serde(skip)]
     pub export_otlp: bool,
@@ -65,6 +68,7 @@ impl Default for Settings {
             pacing: Default::default(),
             probes: Default::default(),
             polls: Default::default(),
+            notify: Default::default(),
             export_otlp: true,
         }
     }
@@ -80,6 +84,7 @@ impl Settings {
         self.history.validate()?;
         self.pacing.validate()?;
         self.probes.validate()?;
+        self.notify.validate()?;
         self.polls.validate()
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::{Invalid, expect};
-use crate::model::{Limiter, Unit};
+use crate::model::{LimiterKind, Unit};
 
 /// A header whose name ends in one of these words may carry a credential.
 const CREDENTIAL_WORDS: [&str; 9] =
@@ -73,7 +73,7 @@ pub struct Bucket {
     pub window: Option<Duration>,
     /// Read from the name if not set.
     pub unit: Option<Unit>,
-    pub limiter: Option<Limiter>,
+    pub limiter: Option<LimiterKind>,
 }
 
 /// What a reset means when it is a bare number. Dates and durations with units speak for themselves.

@@ -1,6 +1,6 @@
 use ratewatch::config;
 use ratewatch::dialect::Dialects;
-use ratewatch::model::{Capture, Limiter, Outcome, Unit};
+use ratewatch::model::{Capture, LimiterKind, Outcome, Unit};
 
 use crate::{NOW, capture};
 
@@ -89,7 +89,7 @@ fn a_custom_dialect_reads_its_own_headers() {
         assert_eq!(call.scope.account, "t-1");
         let [calls, words] = &call.reports[..] else { panic!("{call:?}") };
         assert_eq!((&*calls.bucket, calls.limit, calls.window), ("requests", Some(50.0), Some(10.0)));
-        assert_eq!((calls.reset.unwrap().after, calls.limiter), (2.5, Some(Limiter::FixedWindow)));
+        assert_eq!((calls.reset.unwrap().after, calls.limiter), (2.5, Some(LimiterKind::FixedWindow)));
         assert_eq!((&*words.bucket, words.remaining, words.unit), ("words", Some(5000.0), Unit::Tokens));
     }
     let elsewhere = dialects.normalize(&capture("https://api.other.test/", 409, &headers), NOW);

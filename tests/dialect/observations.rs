@@ -1,7 +1,7 @@
 //! What the engine gets and `normalize` does not print.
 
 use ratewatch::dialect::Dialects;
-use ratewatch::model::Limiter::{FixedWindow, TokenBucket};
+use ratewatch::model::LimiterKind::{FixedWindow, TokenBucket};
 use ratewatch::model::{Capture, Observation, Unit};
 
 use crate::{NOW, capture};

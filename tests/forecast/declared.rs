@@ -1,7 +1,7 @@
 //! Limits from the config, for providers that send no headers.
 
 use ratewatch::config;
-use ratewatch::model::{Limiter, ScopeId};
+use ratewatch::model::{LimiterKind, ScopeId};
 use serde_json::{Value, json};
 
 use crate::world::{Rows, START, assert_near};
@@ -40,10 +40,10 @@ fn calls_are_counted_and_forecast_against_a_declared_limit() {
 fn each_limiter_gives_capacity_back_in_its_own_way() {
     let captures = [10.0, 10.0, 10.0, 40.0, 65.0, 75.0].map(|second| call(second, json!({})));
     let cases = [
-        ("", Limiter::SlidingLog, [2.0, 1.0, 3.0]),
-        (", limiter: token_bucket", Limiter::TokenBucket, [5.0, 5.0, 5.0]),
-        (", limiter: fixed_window", Limiter::FixedWindow, [2.0, 5.0, 4.0]),
-        (", limiter: fixed_window, offset: 30s", Limiter::FixedWindow, [5.0, 4.0, 3.0]),
+        ("", LimiterKind::SlidingLog, [2.0, 1.0, 3.0]),
+        (", limiter: token_bucket", LimiterKind::TokenBucket, [5.0, 5.0, 5.0]),
+        (", limiter: fixed_window", LimiterKind::FixedWindow, [2.0, 5.0, 4.0]),
+        (", limiter: fixed_window, offset: 30s", LimiterKind::FixedWindow, [5.0, 4.0, 3.0]),
     ];
     for (more, limiter, expected) in cases {
         let rows = Rows::replay_with(&format!("limits: [{{provider: gemini, rpm: 6{more}}}]"), &captures);

@@ -1,20 +1,20 @@
 //! A provider that nobody has described.
 
-use ratewatch::model::Limiter;
+use ratewatch::model::LimiterKind;
 
 use crate::world::{Headers, Kind, World, steady};
 
 #[test]
 fn the_limiter_and_its_window_are_learned_and_never_misreported() {
     let cases = [
-        (Kind::FixedWindow, Headers::Epoch, Limiter::FixedWindow, 30.0),
-        (Kind::FixedWindow, Headers::Ietf, Limiter::FixedWindow, 120.0),
-        (Kind::FixedWindow, Headers::Bare, Limiter::FixedWindow, 60.0),
-        (Kind::TokenBucket, Headers::Epoch, Limiter::TokenBucket, 120.0),
-        (Kind::TokenBucket, Headers::Ietf, Limiter::TokenBucket, 60.0),
-        (Kind::SlidingLog, Headers::Epoch, Limiter::SlidingLog, 60.0),
-        (Kind::SlidingLog, Headers::Ietf, Limiter::SlidingLog, 45.0),
-        (Kind::SlidingLog, Headers::Bare, Limiter::SlidingLog, 300.0),
+        (Kind::FixedWindow, Headers::Epoch, LimiterKind::FixedWindow, 30.0),
+        (Kind::FixedWindow, Headers::Ietf, LimiterKind::FixedWindow, 120.0),
+        (Kind::FixedWindow, Headers::Bare, LimiterKind::FixedWindow, 60.0),
+        (Kind::TokenBucket, Headers::Epoch, LimiterKind::TokenBucket, 120.0),
+        (Kind::TokenBucket, Headers::Ietf, LimiterKind::TokenBucket, 60.0),
+        (Kind::SlidingLog, Headers::Epoch, LimiterKind::SlidingLog, 60.0),
+        (Kind::SlidingLog, Headers::Ietf, LimiterKind::SlidingLog, 45.0),
+        (Kind::SlidingLog, Headers::Bare, LimiterKind::SlidingLog, 300.0),
     ];
     for (seed, (kind, headers, limiter, window)) in (1..).zip(cases) {
         let world =

@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use ratewatch::model::Limiter;
+use ratewatch::model::LimiterKind;
 use serde_json::{Value, json};
 
 use crate::support::{Process, free_port, http, now, tool};
@@ -48,7 +48,10 @@ fn express_rate_limit_is_learned_and_forecast_from_a_sample() {
     let rows = Rows::replay(&captures.into_iter().step_by(2).collect::<Vec<_>>(), &[]).0;
 
     let calm = rows.iter().rfind(|row| row.time < began + 16.0).unwrap();
-    assert_eq!((calm.limiter, calm.window, calm.throttle_predicted), (Some(Limiter::FixedWindow), Some(10.0), false));
+    assert_eq!(
+        (calm.limiter, calm.window, calm.throttle_predicted),
+        (Some(LimiterKind::FixedWindow), Some(10.0), false)
+    );
     assert_near(calm.utilization, 0.5, 0.25, calm);
     let warning = rows.iter().rfind(|row| row.time < storm - 3.0).unwrap();
     assert!(warning.throttle_predicted, "{warning:?}");

@@ -80,7 +80,7 @@ impl World {
     pub fn run(&self, phases: &[Phase]) -> Run {
         let mut rng = fastrand::Rng::with_seed(self.seed.unwrap_or(0));
         let mut vary = || if self.seed.is_some() { -(1.0 - rng.f64()).ln() } else { 1.0 };
-        let (mut run, mut limiter, mut calls) = (Run::default(), Limiter::default(), 0);
+        let (mut run, mut limiter, mut calls) = (Run::default(), LimiterKind::default(), 0);
         for &(seconds, first, last) in phases {
             let mut at = run.seconds;
             run.seconds += seconds;
@@ -115,7 +115,7 @@ impl World {
         run
     }
 
-    fn capture(&self, limiter: &Limiter, is_admitted: bool, latency: f64) -> Value {
+    fn capture(&self, limiter: &LimiterKind, is_admitted: bool, latency: f64) -> Value {
         let (limit, remaining) = (self.limit, (self.limit - limiter.used + 1e-6).floor());
         let reset = match self.kind {
             Kind::TokenBucket => limiter.used * self.window / limit,
@@ -148,13 +148,13 @@ impl World {
 }
 
 #[derive(Default)]
-struct Limiter {
+struct LimiterKind {
     at: f64,
     used: f64,
     log: VecDeque<(f64, f64)>,
 }
 
-impl Limiter {
+impl LimiterKind {
     fn advance(&mut self, world: &World, at: f64) {
         while self.log.pop_front_if(|(spent_at, _)| *spent_at <= at - world.window).is_some() {}
         self.used = match world.kind {

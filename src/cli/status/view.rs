@@ -7,8 +7,8 @@ use anstyle::{AnsiColor, Style};
 use super::table::{self, Column};
 use crate::engine::Row;
 use crate::model::window::{DAY, HOUR, MINUTE};
+use crate::model::words::{self, count, duration, percent, plural};
 use crate::server::page::{Entry, Overview, State};
-use crate::storm::words::{self, count, duration, percent, plural};
 
 /// Below this many columns, the table is set tight.
 const NARROW: usize = 110;

@@ -34,7 +34,7 @@ impl Cost {
         }
         let input_tokens = actual.input_tokens.or(Some(self.input_tokens));
         let output_tokens = actual.output_tokens.or(Some(self.output_tokens));
-        Self::of_call(&Usage { tokens: None, input_tokens, output_tokens })
+        Self::of_call(&Usage { input_tokens, output_tokens, ..Usage::default() })
     }
 
     pub fn in_unit(&self, unit: Unit) -> f64 {

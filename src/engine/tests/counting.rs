@@ -63,7 +63,7 @@ fn an_absurd_usage_is_unknown() {
 fn a_stream_is_one_response_with_its_usage() {
     let mut rig = Rig::new();
     rig.feed(Observation { phase: Phase::Headers, ..call(0.0, 100.0, 1.0, None) });
-    let usage = Usage { input_tokens: Some(30.0), output_tokens: Some(12.0), tokens: None };
+    let usage = Usage { input_tokens: Some(30.0), output_tokens: Some(12.0), ..Usage::default() };
     rig.feed(Observation { phase: Phase::Usage, usage, ..bare(5.0, Outcome::Ok) });
     let snapshot = rig.at(5.0);
     assert_eq!((responses(&snapshot), snapshot.scopes[0].clients[0].tokens), (1, Some(42.0)));

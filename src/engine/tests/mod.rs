@@ -2,9 +2,9 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::model::{Limiter, Phase, Report, Reset, Unit, Usage};
+use crate::model::{BucketKey, Label, LimiterKind, Phase, Report, Reset, Unit, Usage};
 
-const T: f64 = 1_800_000_000.0;
+pub const T: f64 = 1_800_000_000.0;
 
 struct Rig(Engine);
 
@@ -53,7 +53,7 @@ fn bare(at: f64, outcome: Outcome) -> Observation {
     Observation { scope, time: T + at, outcome, ..Observation::default() }
 }
 
-fn call(at: f64, limit: f64, remaining: f64, reset_after: Option<f64>) -> Observation {
+pub fn call(at: f64, limit: f64, remaining: f64, reset_after: Option<f64>) -> Observation {
     let report = Report {
         bucket: "requests".into(),
         unit: Unit::Requests,
@@ -69,7 +69,7 @@ fn call(at: f64, limit: f64, remaining: f64, reset_after: Option<f64>) -> Observ
 fn windowed(at: f64, remaining: f64, reset_at: f64) -> Observation {
     let mut call = call(at, 5000.0, remaining, None);
     call.reports[0].reset = Some(Reset { after: (reset_at - at).max(0.0), at: T + reset_at, is_instant: true });
-    call.reports[0].limiter = Some(Limiter::FixedWindow);
+    call.reports[0].limiter = Some(LimiterKind::FixedWindow);
     call
 }
 
@@ -90,4 +90,3 @@ mod ageing;
 mod bounds;
 mod counting;
 mod ordering;
-mod replaying;

@@ -121,7 +121,7 @@ proptest! {
             at += gap;
             let mut next = windowed(at, 0.0, (at / 500.0f64).ceil() * 500.0 + f64::from(window) * 100.0);
             next.reports[0].limit = Some(f64::from(limit));
-            next.reports[0].limiter = (window > 0).then_some(Limiter::FixedWindow);
+            next.reports[0].limiter = (window > 0).then_some(LimiterKind::FixedWindow);
             rig.feed(Observation { duration: Some(duration), ..next });
             let quotas = rig.quotas(at);
             prop_assert!(!quotas.is_empty() && quotas.len() <= 8, "{quotas:?}");

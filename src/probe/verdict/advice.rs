@@ -1,11 +1,11 @@
 //! What each finding and failure means, and what to do about it.
 
 use super::{Evidence, Finding, Reason, Verdict};
+use crate::model::words::plural;
 use crate::model::{Label, number};
 use crate::probe::api::Api;
 use crate::probe::compare::{Compared, RETRY_HEADERS, State};
 use crate::probe::reply::{Attempt, Path, RENAMED_PREFIX};
-use crate::storm::words::plural;
 
 pub fn absent(headers: &[Compared], has_both_paths: bool) -> Option<Finding> {
     let names = names(headers, |header| header.state == State::Absent);

@@ -8,10 +8,10 @@ use prometheus::{Gauge, GaugeVec, Histogram, HistogramVec, IntCounter, IntCounte
 use strum::{EnumCount, IntoStaticStr, VariantArray};
 
 use crate::agent::{Agent, NO_LABELS};
-use crate::engine::OVERFLOW;
 use crate::engine::pacing::Grant;
 use crate::metrics::catalog;
 use crate::model::Label;
+use crate::model::OVERFLOW;
 
 /// Callers choose the provider's name, and these series never expire.
 const MAX_PROVIDERS: usize = 200;

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::engine::Row;
-use crate::model::{Label, Limiter, number};
-use crate::storm::{Headroom, Storm};
+use crate::history::storm::{Headroom, Storm};
+use crate::model::{Label, LimiterKind, number};
 
 /// The threshold of the shipped alert on headroom.
 const LOW_HEADROOM: f64 = 0.1;
@@ -82,7 +82,7 @@ impl From<&Row> for Entry {
         let gone = row.limit.zip(row.headroom).map(|(limit, headroom)| number::to_millis(limit * (1.0 - headroom)));
         // The shadow window is not the period that the limit is for if that is unknown, or starts anew at each reset.
         let trailing = row.window.and(row.shadow_used);
-        let used = if row.limiter == Some(Limiter::FixedWindow) { gone.or(trailing) } else { trailing.or(gone) };
+        let used = if row.limiter == Some(LimiterKind::FixedWindow) { gone.or(trailing) } else { trailing.or(gone) };
         Self { row: row.clone(), state: State::of(row), used, chart: None }
     }
 }
@@ -232,7 +232,7 @@ mod tests {
 
     #[test]
     fn a_fixed_window_has_used_only_what_is_gone_since_its_reset() {
-        let (limit, window, limiter) = (Some(30.0), Some(60.0), Some(Limiter::FixedWindow));
+        let (limit, window, limiter) = (Some(30.0), Some(60.0), Some(LimiterKind::FixedWindow));
         let row = Row { limit, window, limiter, shadow_used: Some(12.0), ..row(0.9, None, None) };
         assert_eq!(Entry::from(&row).used, Some(3.0));
     }

@@ -20,15 +20,15 @@ use axum::routing::get;
 
 use super::{Refusal, stream};
 use crate::agent::Agent;
-use crate::journal::Journal;
+use crate::store::HistoryStore;
 
-pub fn routes(agent: &Arc<Agent>, journal: &Journal) -> Router {
-    let (agent, journal) = (agent.clone(), journal.clone());
+pub fn routes(agent: &Arc<Agent>, store: &HistoryStore) -> Router {
+    let (agent, store) = (agent.clone(), store.clone());
     let status = move |search: Result<Query<Search>, QueryRejection>| async move {
         let Query(search) = search.map_err(|_| Refusal::bad_request(Search::USAGE))?;
         search.validate().map_err(Refusal::bad_request)?;
         let body = stream::body(&agent, move |agent, send| {
-            let overview = Overview::take(agent, &journal, &search);
+            let overview = Overview::take(agent, &store, &search);
             send(serde_json::to_vec(&overview).expect("an overview is plain data").into());
         });
         Ok::<_, Refusal>((

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::sources::Readings;
-use crate::engine::{ClientCounts, OVERFLOW, Snapshot};
+use crate::engine::{ClientCounts, Snapshot};
 use crate::metrics::catalog;
+use crate::model::OVERFLOW;
+use crate::model::words::{count, plural};
 use crate::model::{Label, Outcome};
-use crate::storm::words::{count, plural};
 
 /// A loss is shown for this long after it last happened, so that a repair clears it.
 const RECENT: f64 = 15.0 * 60.0;

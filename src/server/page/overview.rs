@@ -6,10 +6,10 @@ use super::listing::{Listing, Search};
 use super::notices::{self, Notice};
 use super::sources::{Readings, Sources};
 use crate::agent::Agent;
-use crate::engine::rollup::QUIET;
-use crate::journal::Journal;
+use crate::history::rollup::QUIET;
+use crate::history::storm::{BucketName, Query, Storm};
 use crate::model::number;
-use crate::storm::{BucketName, Query, Storm};
+use crate::store::HistoryStore;
 
 const CHART_POINTS: usize = 100;
 const MAX_STORMS: usize = 5;
@@ -32,18 +32,18 @@ pub struct Overview {
 
 impl Overview {
     /// It may read the disk. History that cannot be read costs only the charts and the storms.
-    pub(super) fn take(agent: &Agent, journal: &Journal, search: &Search) -> Self {
+    pub(super) fn take(agent: &Agent, store: &HistoryStore, search: &Search) -> Self {
         let (snapshot, now) = (agent.snapshot(), agent.now());
         let readings = Readings::of(&agent.instruments);
         let mut listing = search.list(&snapshot.rows);
-        let charted = search.chart.map_or(Ok(()), |seconds| chart(&mut listing, journal, now.wall, seconds));
+        let charted = search.chart.map_or(Ok(()), |seconds| chart(&mut listing, store, now.wall, seconds));
         let recent = Query {
             since: now.wall - QUIET,
             provider: search.provider().map(str::to_owned),
             limit: if search.search.trim().is_empty() { MAX_STORMS } else { SEARCHED_STORMS },
             ..Query::default()
         };
-        let (mut storms, caveats) = match charted.and_then(|()| journal.storms(&recent)) {
+        let (mut storms, caveats) = match charted.and_then(|()| store.storms(&recent)) {
             Ok(found) => (found.storms, found.caveats),
             Err(error) => (Vec::new(), vec![format!("History cannot be read: {error:#}.")]),
         };
@@ -62,10 +62,10 @@ impl Overview {
     }
 }
 
-fn chart(listing: &mut Listing, journal: &Journal, until: f64, seconds: u32) -> anyhow::Result<()> {
+fn chart(listing: &mut Listing, store: &HistoryStore, until: f64, seconds: u32) -> anyhow::Result<()> {
     let entries: Vec<_> = listing.buckets.iter_mut().chain(&mut listing.focus).collect();
     let names: Vec<_> = entries.iter().map(|entry| BucketName::from(&entry.row)).collect();
-    let charts = journal.headroom(&names, until - f64::from(seconds), until, CHART_POINTS)?;
+    let charts = store.headroom(&names, until - f64::from(seconds), until, CHART_POINTS)?;
     entries.into_iter().zip(charts).for_each(|(entry, chart)| entry.chart = Some(chart));
     Ok(())
 }

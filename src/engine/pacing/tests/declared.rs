@@ -107,7 +107,7 @@ fn a_capture_without_the_id_is_not_counted_twice() {
 #[test]
 fn a_part_of_the_usage_replaces_only_that_part() {
     let mut rig = Rig::new(MINUTE);
-    let estimate = Usage { input_tokens: Some(300.0), output_tokens: Some(700.0), tokens: None };
+    let estimate = Usage { input_tokens: Some(300.0), output_tokens: Some(700.0), ..Usage::default() };
     let reservation = rig.grant(Ask { estimate, ..ask("p", 0, 0.0) }).reservation.to_string();
     rig.capture(json!({"provider": "p", "headers": {}, "output_tokens": 100, "reservation": reservation}));
     rig.retry_after(ask("p", 601, 0.0));

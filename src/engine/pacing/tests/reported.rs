@@ -82,7 +82,7 @@ fn a_sender_with_a_slow_clock_earns_no_refill() {
 #[test]
 fn a_streams_output_is_held_until_it_ends() {
     let mut rig = Rig::new("{}");
-    let estimate = Usage { input_tokens: Some(100.0), output_tokens: Some(400.0), tokens: None };
+    let estimate = Usage { input_tokens: Some(100.0), output_tokens: Some(400.0), ..Usage::default() };
     let grant = rig.grant(Ask { estimate, ..ask("openai", 0, 0.0) });
     rig.capture(with(of(&grant, openai(500)), json!({"phase": "headers"})));
     let waiter = rig.queue(ask("openai", 200, 60.0));

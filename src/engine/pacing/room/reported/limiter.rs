@@ -5,14 +5,14 @@
 
 use super::reading::{Interval, Reading};
 use crate::engine::bucket::{Bucket, SILENCE};
-use crate::model::Limiter;
+use crate::model::LimiterKind;
 
 /// How long after a contradiction it is not taken for a token bucket. A busy fixed window contradicts it again sooner.
 const DISTRUST_PERIOD: f64 = 600.0;
 
 /// Starts from the forecast's limiter and window, and falls back on a more cautious one where reports disagree.
 pub struct LimiterModel {
-    limiter: Option<Limiter>,
+    limiter: Option<LimiterKind>,
     window: Option<f64>,
     /// The refill rates that agree with every report since the last contradiction.
     rates: Interval,
@@ -77,7 +77,7 @@ impl LimiterModel {
 
     /// `None` unless it refills continuously.
     pub fn rate(&self, limit: f64) -> Option<f64> {
-        if self.limiter != Some(Limiter::TokenBucket) || self.contradicted.is_some() || self.is_found_sliding {
+        if self.limiter != Some(LimiterKind::TokenBucket) || self.contradicted.is_some() || self.is_found_sliding {
             return None;
         }
         let stated = self.window.map(|window| limit / window).filter(|rate| self.rates.contains(*rate));
@@ -87,18 +87,18 @@ impl LimiterModel {
 
     pub fn window(&self, limit: f64) -> f64 {
         // A window that was worked out as if for a token bucket means nothing for anything else.
-        let stated = self.window.filter(|_| self.limiter != Some(Limiter::TokenBucket));
+        let stated = self.window.filter(|_| self.limiter != Some(LimiterKind::TokenBucket));
         self.rate(limit).map(|rate| limit / rate).or(stated).or(self.longest_reset).unwrap_or(SILENCE)
     }
 
     /// How long to wait for the first report after a reset, until a reset is known to fill the bucket.
     pub fn confirmation_wait(&self, limit: f64) -> f64 {
-        let is_known = self.has_refilled_at_reset || self.limiter == Some(Limiter::FixedWindow);
+        let is_known = self.has_refilled_at_reset || self.limiter == Some(LimiterKind::FixedWindow);
         if is_known { 0.0 } else { (self.slowest_call * 1.5).min(self.window(limit) / 2.0) }
     }
 
     /// Its reset brings back only the oldest call.
     pub fn is_sliding(&self) -> bool {
-        self.limiter == Some(Limiter::SlidingLog) || self.is_found_sliding
+        self.limiter == Some(LimiterKind::SlidingLog) || self.is_found_sliding
     }
 }

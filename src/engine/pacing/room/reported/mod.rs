@@ -16,10 +16,10 @@ use self::unreserved::{Overrun, UnpacedRate};
 use super::ledger::Ledger;
 use super::sliding_log::SlidingLog;
 use super::transit::{slow_transit, usual_transit};
-use crate::engine::BucketKey;
 use crate::engine::bucket::Bucket;
 use crate::engine::pacing::ask::BucketUse;
 use crate::engine::pacing::cost::{Cost, Demand};
+use crate::model::BucketKey;
 use crate::model::{Observation, Unit};
 
 /// Paced callers keep this much of a bucket, however much the others take.

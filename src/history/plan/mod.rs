@@ -1,0 +1,1 @@
+//! Capacity plans: which limits demand will outgrow, and what to ask for.

@@ -1,0 +1,21 @@
+//! Storms: finding them in rollups, explaining them, and writing that up. The agent and `report FILE` share all of it.
+
+mod analysis;
+mod conclusion;
+mod evidence;
+mod headroom;
+pub mod markdown;
+mod query;
+mod summary;
+mod tracker;
+mod unsaved;
+
+pub use evidence::{Part, StormEvidence};
+pub use headroom::{BucketName, Headroom, HeadroomChart};
+pub use query::{Order, Query, parse_instant};
+pub use summary::*;
+pub use tracker::{Ledger, Tracker};
+pub use unsaved::UnsavedStorms;
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,1 @@
+//! Posts warnings and storms to webhooks.

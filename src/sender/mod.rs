@@ -1,0 +1,1 @@
+//! Delivers captures to an agent, for `send` and `proxy`.

@@ -1,0 +1,147 @@
+//! The log holds what the agent has in memory: a snapshot, then what each round added. Reading it back repeats them.
+
+use std::collections::{HashMap, HashSet};
+
+use super::database::Database;
+use super::fault::Fault;
+use super::format::v1::Record;
+use super::format::{self, Packer, Stored, load_all, store_all};
+use crate::agent::Agent;
+use crate::engine::SavedScope;
+use crate::history::rollup::{Activity, Rollup};
+use crate::history::storm::{Ledger, StormEvidence, Tracker};
+use crate::model::ScopeId;
+
+/// Records are compressed this many bytes at a time, each lot as one row.
+const ROW_BYTES: usize = 128 << 10;
+
+/// Rows of the log in the making.
+pub struct Rows {
+    records: Vec<u8>,
+    blobs: Vec<Vec<u8>>,
+    /// Written before the first record, so that a round with no records writes nothing.
+    clock: Option<f64>,
+}
+
+impl Rows {
+    pub fn new(now: f64) -> Self {
+        Self { records: Vec::new(), blobs: Vec::new(), clock: Some(now) }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.clock.is_some()
+    }
+
+    /// For the records that follow, if there are none yet.
+    pub fn set_clock(&mut self, now: f64) {
+        self.clock = self.clock.and(Some(now));
+    }
+
+    pub fn push(&mut self, record: &Record, packer: &mut Packer) {
+        let mut records = std::mem::take(&mut self.records);
+        if let Some(now) = self.clock.take() {
+            records = format::append(records, &Record::Clock(now));
+        }
+        self.records = format::append(records, record);
+        if self.records.len() >= ROW_BYTES {
+            self.blobs.push(packer.compress(&self.records));
+            self.records.clear();
+        }
+    }
+
+    pub fn push_rollup(&mut self, rollup: &Rollup, packer: &mut Packer) {
+        self.push(&Record::Rollup(rollup.scope.store(), rollup.activity.store(), store_all(&rollup.bursts)), packer);
+    }
+
+    pub fn finish(mut self, packer: &mut Packer) -> Vec<Vec<u8>> {
+        if !self.records.is_empty() {
+            self.blobs.push(packer.compress(&self.records));
+        }
+        self.blobs
+    }
+
+    /// Everything that is in memory now.
+    pub fn snapshot(tracker: &Tracker, agent: &Agent, packer: &mut Packer) -> Self {
+        let now = agent.now();
+        let mut rows = Self::new(now.wall);
+        rows.push(&Record::Clock(now.wall), packer);
+        tracker.downtime.iter().for_each(|gap| rows.push(&Record::Downtime(gap.start, gap.end), packer));
+        for (scope, ledger) in &tracker.ledgers {
+            rows.push(
+                &Record::Ledger(scope.store(), ledger.activity.store(), ledger.told, ledger.changed_from),
+                packer,
+            );
+        }
+        tracker.cases().for_each(|case| rows.push(&Record::Case(case.store()), packer));
+        for slots in agent.slot_runs() {
+            let engine = agent.engine.lock();
+            let saved: Vec<_> = slots.filter_map(|slot| engine.save_scope(slot, now)).collect();
+            drop(engine);
+            saved.iter().for_each(|scope| rows.push(&Record::Buckets(scope.store()), packer));
+        }
+        rows
+    }
+}
+
+#[derive(Default)]
+pub struct Restored {
+    pub tracker: Tracker,
+    pub scopes: HashMap<ScopeId, SavedScope>,
+    pub log_bytes: usize,
+}
+
+pub fn read(store: &Database) -> Result<Restored, Fault> {
+    let (mut tracker, mut scopes) = (Tracker::default(), HashMap::new());
+    let mut released = HashSet::new();
+    let log_bytes = store.read_log(|record| {
+        // Releases come in runs, and each pass over the cases is long.
+        if !released.is_empty() && !matches!(record, Record::Released(_)) {
+            let released = std::mem::take(&mut released);
+            tracker.release(|case| released.contains(&case.id));
+        }
+        match record {
+            Record::Clock(now) => {
+                tracker.tidy(now);
+                tracker.clock = Some(now);
+            }
+            Record::Downtime(start, end) => tracker.note_downtime(start, end),
+            Record::Rollup(scope, activity, bursts) => {
+                let (scope, activity, bursts) = (ScopeId::load(scope), Activity::load(activity), load_all(bursts));
+                tracker.absorb(&Rollup { scope, activity, bursts, dropped_refusals: 0 }, tracker.clock.unwrap_or(0.0));
+            }
+            Record::Ledger(scope, activity, told, changed_from) => {
+                tracker
+                    .ledgers
+                    .insert(ScopeId::load(scope), Ledger { activity: Activity::load(activity), told, changed_from });
+            }
+            Record::Case(case) => tracker.adopt(StormEvidence::load(case)),
+            Record::Released(id) => _ = released.insert(id),
+            Record::Buckets(buckets) => {
+                let saved = SavedScope::load(buckets);
+                scopes.insert(saved.id.clone(), saved);
+            }
+        }
+    })?;
+    tracker.release(|case| released.contains(&case.id));
+    Ok(Restored { tracker, scopes, log_bytes })
+}
+
+impl Restored {
+    /// Brings back the engine's buckets, and the account that each client last used.
+    pub fn fill_engine(&self, agent: &Agent) {
+        let (now, mut engine) = (agent.now(), agent.engine.lock());
+        let mut scopes: Vec<_> = self.scopes.values().collect();
+        // If there is no longer room for all, the latest have it.
+        scopes.sort_by(|a, b| b.last_told.total_cmp(&a.last_told));
+        scopes.into_iter().for_each(|saved| engine.restore_scope(saved, now));
+
+        let ledgers = self.tracker.ledgers.iter().filter(|(scope, _)| !scope.account.is_empty());
+        let mut uses: Vec<_> = ledgers
+            .flat_map(|(scope, ledger)| {
+                ledger.activity.callers.iter().map(move |caller| (caller.last_seen(), scope, &caller.client))
+            })
+            .collect();
+        uses.sort_unstable_by_key(|(at, ..)| *at);
+        uses.into_iter().for_each(|(_, scope, client)| engine.restore_account(scope, client));
+    }
+}
