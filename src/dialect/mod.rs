@@ -106,6 +106,7 @@ impl Dialects {
             charge: capture.usage,
             retry_count: capture.retry_count,
             reservation: given(&capture.reservation).map(Label::new),
+            priority: capture.priority,
             phase: capture.phase,
             ..Observation::default()
         };

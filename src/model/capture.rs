@@ -2,6 +2,8 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use super::Priority;
+
 /// Text borrowed from the input wherever it needed no unescaping.
 pub type Text<'a> = Cow<'a, str>;
 
@@ -28,6 +30,7 @@ pub struct Capture<'a> {
     pub retry_count: Option<u32>,
     /// The id that `/v1/acquire` gave this call.
     pub reservation: Option<Text<'a>>,
+    pub priority: Option<Priority>,
     pub phase: Phase,
 }
 

@@ -5,6 +5,7 @@ pub mod instant;
 mod label;
 pub mod number;
 mod observation;
+mod priority;
 mod time;
 pub mod window;
 pub mod words;
@@ -12,6 +13,7 @@ pub mod words;
 pub use capture::{Capture, Header, Phase, Text, Usage};
 pub use label::{Label, MAX_LABEL_BYTES};
 pub use observation::{LimiterKind, Observation, Outcome, Reason, Report, Reset, Unit};
+pub use priority::Priority;
 pub use time::{Steady, Wall};
 
 use serde::{Deserialize, Serialize};

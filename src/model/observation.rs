@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use strum::{EnumCount, IntoStaticStr, VariantArray};
 
-use super::{Label, Phase, ScopeId, Usage};
+use super::{Label, Phase, Priority, ScopeId, Usage};
 
 /// What one capture means, whatever its dialect. Every number is finite, and nothing in it is secret.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -44,6 +44,7 @@ pub struct Observation {
     pub is_free: bool,
     pub retry_count: Option<u32>,
     pub reservation: Option<Label>,
+    pub priority: Option<Priority>,
     pub phase: Phase,
 }
 

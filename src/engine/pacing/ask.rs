@@ -3,8 +3,8 @@
 use std::fmt;
 
 use smallvec::SmallVec;
-use strum::{EnumCount, EnumString, IntoStaticStr};
 
+pub use crate::model::Priority;
 use crate::model::{Label, ScopeId, Usage, number};
 
 #[derive(Clone, Debug, Default)]
@@ -15,16 +15,6 @@ pub struct Ask {
     pub estimate: Usage,
     pub max_wait: f64,
     pub priority: Priority,
-}
-
-/// In the order of service.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, EnumCount, EnumString, IntoStaticStr)]
-#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
-pub enum Priority {
-    High,
-    #[default]
-    Normal,
-    Low,
 }
 
 /// Names a queued call. Later calls have higher tickets.
