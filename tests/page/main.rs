@@ -7,6 +7,7 @@ mod api;
 mod demo;
 mod status;
 
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -25,11 +26,13 @@ fn tokens(model: &str, remaining: u32) -> Value {
     })
 }
 
-/// The scenarios are in `browser/page.test.cjs`.
+/// The scenarios are in `browser/*.test.cjs`. They run in one process, so that they share a browser.
 #[test]
 fn chromium_drives_the_page() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/page/browser");
     let output = Command::new(tool("node"))
-        .args(["--test-reporter=spec", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/page/browser/page.test.cjs")])
+        .arg("--test-reporter=spec")
+        .arg(folder.join("all.cjs"))
         .env("NODE_PATH", tool("page/node_modules"))
         .env("CHROMIUM", tool("chromium"))
         .env("RATEWATCH", env!("CARGO_BIN_EXE_ratewatch"))

@@ -6,27 +6,27 @@ import { clock, count, dotted, duration, instant, known, percent, plural } from 
 /** The share of a live chart that lies before now. The forecast gets the rest. */
 const PAST = 5 / 6;
 /** A line is broken where reports are further apart than this. */
-const SILENCE = 60;
+export const SILENCE = 60;
 const DAY = 86400;
 const TICKS = [1, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200];
 
 /** @typedef {[number, number]} Point */
 
 /** @type {(share: number) => string} */
-const at = (share) => `${(share * 100).toFixed(2)}%`;
+export const at = (share) => `${(share * 100).toFixed(2)}%`;
 
 /** A bar filled to a share. @type {(share: number) => Element} */
 export const meter = (share) =>
   svg("svg", { class: "meter", "aria-hidden": true }, svg("rect", { width: at(share), height: "100%" }));
 
 /** Paths on a unit square that is stretched over the chart. @type {(...paths: Child[]) => Element} */
-const plot = (...paths) => svg("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none", class: "plot" }, paths);
+export const plot = (...paths) => svg("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none", class: "plot" }, paths);
 
 /** @type {(points: Point[]) => string} */
-const through = (points) => points.map(([x, y]) => `${x.toFixed(4)} ${(1 - y).toFixed(4)}`).join("L");
+export const through = (points) => points.map(([x, y]) => `${x.toFixed(4)} ${(1 - y).toFixed(4)}`).join("L");
 
 /** Nothing is drawn across a gap. @type {(points: Point[], x: (time: number) => number, gap: number) => Element[]} */
-function area(points, x, gap) {
+export function area(points, x, gap) {
   /** @type {Point[][]} */
   const runs = [];
   points.forEach(([time, value], index) => {
@@ -41,10 +41,10 @@ function area(points, x, gap) {
 }
 
 /** @type {(x: number, className: string) => Element} */
-const rule = (x, className) => svg("line", { class: className, x1: at(x), x2: at(x), y1: 0, y2: "100%" });
+export const rule = (x, className) => svg("line", { class: className, x1: at(x), x2: at(x), y1: 0, y2: "100%" });
 
 /** Gridlines with their labels, from the bottom up. @type {(labels: string[]) => Child} */
-const yAxis = (labels) =>
+export const yAxis = (labels) =>
   labels.map((label, index) => {
     const y = at(1 - index / (labels.length - 1));
     return [
@@ -54,13 +54,13 @@ const yAxis = (labels) =>
   });
 
 /** @type {(x: number, label: string, isMinor?: boolean) => Element} */
-function xLabel(x, label, isMinor) {
+export function xLabel(x, label, isMinor) {
   const anchor = x < 0.03 ? "start" : x > 0.97 ? "end" : "middle";
   return svg("text", { class: isMinor && "minor", x: at(x), y: "100%", dy: 18, "text-anchor": anchor }, label);
 }
 
 /** @type {(className: string, label: string, ...content: Child[]) => Element} */
-const frame = (className, label, ...content) =>
+export const frame = (className, label, ...content) =>
   html("div", { class: className }, svg("svg", { role: "img", "aria-label": label }, content));
 
 /** Headroom until now, and from there the forecast. @type {(bucket: Bucket, span: number, hasAxes: boolean) => Child} */
@@ -170,19 +170,19 @@ export function timelineChart(storm, { step, points }) {
 }
 
 /** At most six round times within a period. @type {(first: number, span: number) => number[]} */
-function roundTimes(first, span) {
+export function roundTimes(first, span) {
   const step = TICKS.find((seconds) => seconds * 6 > span) ?? Math.ceil(span / 5 / DAY) * DAY;
   const times = Array.from({ length: 6 }, (_, index) => (Math.ceil(first / step) + index) * step);
   return times.filter((time) => time <= first + span);
 }
 
 /** @type {(time: number, span: number) => string} */
-const timeLabel = (time, span) => (span > DAY ? instant(time).slice(5, 16) : clock(time));
+export const timeLabel = (time, span) => (span > DAY ? instant(time).slice(5, 16) : clock(time));
 
-const axisCount = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 }).format;
+export const axisCount = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 }).format;
 
 /** The next round number whose half is whole. @type {(value: number) => number} */
-function roundUp(value) {
+export function roundUp(value) {
   const unit = 10 ** Math.floor(Math.log10(Math.max(1, value / 2)));
   return 2 * unit * Math.max(1, Math.ceil(value / 2 / unit));
 }
