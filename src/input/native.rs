@@ -19,12 +19,21 @@ pub fn capture<'a>(object: &mut Object<'a>) -> Decoded<'a> {
         if std::mem::take(&mut may_be_log) && object.get("url").is_absent() && access_log::has_proxy_fields(object) {
             return access_log::capture(object);
         }
-        if let Some(field) = Field::named(Folded::new(name).as_bytes()) {
-            field.read(*value, &mut capture)?;
+        match Field::named(Folded::new(name).as_bytes()) {
+            // A logger may write `"status": "error"` beside `"status_code": 429`.
+            Some(Field::Status) if let Some(status) = status(object) => capture.status = Some(status),
+            Some(field) => field.read(*value, &mut capture)?,
+            None => {}
         }
     }
     capture.headers = std::mem::take(&mut object.headers);
     Ok(Some(capture))
+}
+
+/// The first HTTP status under any of the field's names.
+pub fn status(object: &Object<'_>) -> Option<u16> {
+    let is_status = |name| matches!(Field::named(Folded::new(name).as_bytes()), Some(Field::Status));
+    object.members.iter().filter(|(name, _)| is_status(name)).find_map(|(_, value)| fields::status(*value))
 }
 
 pub fn bad_headers() -> Flaw {
@@ -39,13 +48,18 @@ pub enum Field {
     Model,
     Client,
     ErrorCode,
+    Body,
     Reservation,
+    Priority,
     Status,
     Time,
     DurationMs,
     Tokens,
     InputTokens,
     OutputTokens,
+    MaxTokens,
+    CacheReadTokens,
+    CacheWriteTokens,
     RetryCount,
     Phase,
 }
@@ -62,12 +76,17 @@ impl Field {
             b"client" => Self::Client,
             b"error_code" | b"errorcode" => Self::ErrorCode,
             b"reservation" => Self::Reservation,
-            b"status" => Self::Status,
+            b"body" => Self::Body,
+            b"priority" => Self::Priority,
+            b"status" | b"statuscode" | b"httpstatus" => Self::Status,
             b"time" => Self::Time,
             b"duration_ms" | b"durationms" => Self::DurationMs,
             b"tokens" => Self::Tokens,
             b"input_tokens" | b"inputtokens" => Self::InputTokens,
             b"output_tokens" | b"outputtokens" => Self::OutputTokens,
+            b"max_tokens" | b"maxtokens" => Self::MaxTokens,
+            b"cache_read_tokens" | b"cachereadtokens" => Self::CacheReadTokens,
+            b"cache_write_tokens" | b"cachewritetokens" => Self::CacheWriteTokens,
             b"retry_count" | b"retrycount" => Self::RetryCount,
             b"phase" => Self::Phase,
             _ => return None,
@@ -88,7 +107,13 @@ impl Field {
             Self::Client => capture.client = text("client")?,
             Self::ErrorCode => capture.error_code = text("error_code")?,
             Self::Reservation => capture.reservation = text("reservation")?,
-            Self::Status => capture.status = optional(value, "status", "an HTTP status, such as 429", fields::status)?,
+            Self::Body => capture.body = value.any_text(),
+            // Log records have a `priority` of their own, which must not cost the capture.
+            Self::Priority => capture.priority = value.text().and_then(|text| text.trim().parse().ok()),
+            Self::Status => {
+                let status = optional(value, "status", "an HTTP status, such as 429", fields::status)?;
+                capture.status = status.or(capture.status);
+            }
             Self::Time => {
                 let time = optional(value, "time", "epoch seconds or RFC 3339 with an offset", fields::instant)?;
                 // Go writes the year 1 for a time that was never set.
@@ -98,6 +123,9 @@ impl Field {
             Self::Tokens => capture.usage.tokens = amount("tokens")?,
             Self::InputTokens => capture.usage.input_tokens = amount("input_tokens")?,
             Self::OutputTokens => capture.usage.output_tokens = amount("output_tokens")?,
+            Self::MaxTokens => capture.usage.max_tokens = amount("max_tokens")?,
+            Self::CacheReadTokens => capture.usage.cache_read_tokens = amount("cache_read_tokens")?,
+            Self::CacheWriteTokens => capture.usage.cache_write_tokens = amount("cache_write_tokens")?,
             Self::RetryCount => capture.retry_count = amount("retry_count")?.map(|count| count as u32),
             Self::Phase => capture.phase = optional(value, "phase", "headers or usage", phase)?.unwrap_or_default(),
         }

@@ -101,10 +101,9 @@ impl<'a> Object<'a> {
             HeadersField::Missing if har::is_entry(self) => har::capture(self),
             HeadersField::Missing if curl::is_header_json(self) => Ok(Some(curl::header_json(self))),
             HeadersField::Missing if access_log::is_line(self) => access_log::capture(self),
+            HeadersField::Missing if native::status(self).is_some() => native::capture(self),
             HeadersField::Missing if access_log::is_proxy_message(self) => Ok(None),
-            HeadersField::Missing => {
-                Err(Flaw::malformed("headers: missing, and the record is in no other known format"))
-            }
+            HeadersField::Missing => Err(Flaw::malformed("headers: missing, and the record has no `status` either")),
         }
     }
 

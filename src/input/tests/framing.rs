@@ -55,7 +55,7 @@ fn a_bad_line_costs_only_itself() {
         b"\xff\xfe\x00",
         b"{\"headers\":{},\"model\":\"\xe9\"}",
         b"{'headers': {}}",
-        b"{\"status\":200}",
+        b"{\"state\":200}",
     ];
     for bad in cut_anywhere.chain(junk) {
         let text = [A.as_bytes(), bad, B.as_bytes(), A.as_bytes(), bad].join(&b'\n');

@@ -20,7 +20,9 @@ fn show(record: Record<'_>) -> Value {
         "headers": headers, "status": capture.status, "url": capture.url, "provider": capture.provider,
         "account": capture.account, "model": capture.model, "client": capture.client, "time": millis(capture.time),
         "duration_ms": millis(capture.duration_ms), "tokens": capture.usage.total(), "error_code": capture.error_code,
-        "retry_count": capture.retry_count, "reservation": capture.reservation,
+        "retry_count": capture.retry_count, "reservation": capture.reservation, "body": capture.body,
+        "max_tokens": capture.usage.max_tokens, "cache_read_tokens": capture.usage.cache_read_tokens,
+        "cache_write_tokens": capture.usage.cache_write_tokens, "priority": capture.priority,
         "phase": Some(capture.phase).filter(|phase| *phase != Default::default()),
     });
     shown.as_object_mut().unwrap().retain(|_, value| !value.is_null());

@@ -101,3 +101,27 @@ fn half_an_emoji_in_a_prompt_costs_nothing() {
         assert_eq!(read, [(Some(429), "7".to_owned()), (Some(429), "7".to_owned())]);
     }
 }
+
+#[test]
+fn a_status_has_several_names_and_needs_no_headers() {
+    for name in ["status", "status_code", "statusCode", "http_status"] {
+        assert_eq!(only(json!({name: 429}).to_string()), json!({"headers": [], "status": 429}), "{name}");
+    }
+    assert_eq!(only(r#"{"status":"error","status_code":429,"headers":{}}"#)["status"], 429);
+}
+
+#[test]
+fn a_body_is_json_or_text() {
+    assert_eq!(only(r#"{"status":429,"body":{"error": [1]}}"#)["body"], r#"{"error": [1]}"#);
+    assert_eq!(only(r#"{"status":429,"body":"slow\ndown"}"#)["body"], "slow\ndown");
+}
+
+#[test]
+fn the_amounts_that_price_a_call_are_read() {
+    let record = r#"{"status":200,"max_tokens":9,"cacheReadTokens":"8","cache_write_tokens":7,"priority":"LOW"}"#;
+    let expected = json!({
+        "headers": [], "status": 200, "max_tokens": 9.0, "cache_read_tokens": 8.0, "cache_write_tokens": 7.0,
+        "priority": "low",
+    });
+    assert_eq!(only(record), expected);
+}
