@@ -13,6 +13,8 @@ const MAX_ENDPOINT_SEGMENTS: usize = 4;
 /// It never holds the user, the password, the query or the fragment.
 #[derive(Default)]
 pub struct Address<'a> {
+    /// Empty if there is none.
+    pub scheme: &'a str,
     /// In lower case; empty if there is none.
     pub host: Cow<'a, str>,
     pub port: Option<&'a str>,
@@ -26,15 +28,16 @@ impl<'a> Address<'a> {
         let url = url.trim_ascii();
         let url = &url[..memchr::memchr2(b'?', b'#', url.as_bytes()).unwrap_or(url.len())];
         let slash = |text: &str| text.bytes().position(|byte| byte == b'/').unwrap_or(text.len());
-        let rest = url.strip_prefix("https://").unwrap_or_else(|| {
-            let (scheme, rest) = url.split_at(slash(url));
-            rest.strip_prefix("//").filter(|_| scheme.is_empty() || scheme.ends_with(':')).unwrap_or(url)
-        });
+        let (scheme, rest) = url.split_at(slash(url));
+        let is_scheme =
+            |scheme: &&str| scheme.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte));
+        let scheme = scheme.strip_suffix(':').filter(is_scheme).or(scheme.is_empty().then_some(""));
+        let (scheme, rest) = scheme.zip(rest.strip_prefix("//")).unwrap_or(("", url));
         let plain = rest.bytes().take_while(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-')).count();
         let (authority, path) = rest.split_at(plain + slash(&rest[plain..]));
         let path = path.trim_end_matches('/');
         if authority.len() == plain {
-            return Self { host: authority.trim_end_matches('.').into(), port: None, path };
+            return Self { scheme, host: authority.trim_end_matches('.').into(), port: None, path };
         }
         let authority = authority.rsplit('@').next().unwrap_or_default();
         let (host, port) = match authority.rsplit_once(':').filter(|_| !authority.ends_with(']')) {
@@ -46,8 +49,8 @@ impl<'a> Address<'a> {
             && port.is_none_or(|port| port.bytes().all(|byte| byte.is_ascii_digit()));
         match host {
             _ if !is_host => Self::default(),
-            _ if host.contains(char::is_uppercase) => Self { host: host.to_lowercase().into(), port, path },
-            _ => Self { host: host.into(), port, path },
+            _ if host.contains(char::is_uppercase) => Self { scheme, host: host.to_lowercase().into(), port, path },
+            _ => Self { scheme, host: host.into(), port, path },
         }
     }
 

@@ -4,23 +4,29 @@
 //! and `report` finishes each by the provider's row in `providers`.
 
 mod address;
+mod body;
 mod clock;
 mod commas;
 mod compound;
 mod custom;
 mod draft;
 mod explain;
+mod json;
 mod meaning;
 mod names;
 mod outcome;
+mod pattern;
 mod providers;
 mod reconcile;
 mod report;
+pub mod sending;
 mod sheet;
 mod site;
 mod values;
 
 pub use explain::{Explanation, Verdict};
+
+use std::borrow::Cow;
 
 use self::clock::Clock;
 use self::custom::Custom;
@@ -75,6 +81,17 @@ impl Dialects {
             _ => !may_hold_credential(name),
         });
         is_built_in || self.customs.iter().any(|custom| custom.meaning(name).is_some())
+    }
+
+    /// Sets `charge` from `usage`. [`Self::normalize`] does so, and so must whoever changes `usage` afterwards.
+    pub fn price(&self, call: &mut Observation) {
+        call.charge = call.usage;
+    }
+
+    /// What a sender may pass on of this response header, if anything.
+    pub fn safe_header<'a>(&self, name: &str, value: &'a str) -> Option<Cow<'a, str>> {
+        let is_sent = sending::is_sent(name) || self.customs.iter().any(|custom| custom.meaning(name).is_some());
+        is_sent.then(|| sending::safe_value(name, value))?
     }
 
     fn custom(&self, provider: &Label) -> Option<&Custom> {

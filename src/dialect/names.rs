@@ -14,7 +14,10 @@ const LARGEST_ORDINAL: u32 = 4;
 /// LiteLLM puts this before each of the provider's headers.
 const UPSTREAM_PREFIX: &str = "llm-provider-";
 
-const CONTEXTS: &[(&str, Context)] = &[
+/// A name with one of these in it may be about a rate limit.
+pub const LIMIT_WORDS: [&str; 5] = ["limit", "remaining", "quota", "throttl", "retry-after"];
+
+pub const CONTEXTS: &[(&str, Context)] = &[
     ("date", Context::Date),
     ("age", Context::Age),
     ("x-from-cache", Context::FromCache),
@@ -129,6 +132,11 @@ pub fn canonical(name: &str) -> String {
     name.trim().to_ascii_lowercase().replace('_', "-")
 }
 
+/// How the names of quotas start where they do not follow the grammar.
+pub fn irregular_starts() -> impl Iterator<Item = &'static str> {
+    COMPOUNDS.iter().map(|(name, ..)| *name).chain(RESPELLINGS.iter().map(|(start, _)| *start))
+}
+
 fn meaning(name: &str) -> Meaning {
     if let Some((_, context)) = CONTEXTS.iter().find(|(known, _)| *known == name) {
         return Meaning::Context(*context);
@@ -152,9 +160,7 @@ fn meaning(name: &str) -> Meaning {
 
 fn resembles_rate_limit(name: &str) -> bool {
     let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
-    has(&["limit", "remaining", "quota", "throttl", "retry-after"])
-        && !has(&["page", "pagina", "size", "delimit"])
-        && !may_hold_credential(name)
+    has(&LIMIT_WORDS) && !has(&["page", "pagina", "size", "delimit"]) && !may_hold_credential(name)
 }
 
 fn by_grammar(spelling: &str, prefix: &str, rest: &str) -> Option<Meaning> {

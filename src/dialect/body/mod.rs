@@ -1,0 +1,3 @@
+//! What a response's body says about limits.
+
+pub mod parts;

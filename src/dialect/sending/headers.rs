@@ -1,0 +1,75 @@
+//! Which response headers may be sent. Patterns are matched against the name in lower case, with `-` for `_`.
+
+use std::borrow::Cow;
+
+use regex::Regex;
+use serde_json::{Value, json};
+
+use crate::dialect::meaning::Context;
+use crate::dialect::names::{self, CONTEXTS, LIMIT_WORDS};
+use crate::dialect::pattern::patterns;
+use crate::dialect::providers::PROVIDERS;
+
+const MAX_VALUE_BYTES: usize = 1024;
+/// Request headers that hold a key. A hook drops any response header that repeats it.
+const CREDENTIAL_HEADERS: [&str; 4] = ["x-api-key", "api-key", "x-goog-api-key", "authorization"];
+/// Other request headers that choose the account.
+const IDENTITY_HEADERS: [&str; 3] = ["openai-organization", "openai-project", "anthropic-workspace-id"];
+
+patterns! {
+    SENT: Regex = format!("{}|^(?:llm-provider-)?(?:{})$", limit_sign(), context_names(|_| true).join("|"));
+    /// A header with such a name is sent only if its value is a quantity.
+    SECRET_NAME: Regex = "key|secret|auth(?:$|[^0])|cookie|password|credential|signature|session|token(?:$|[^sl])";
+    QUANTITY: Regex = "^[0-9.]{1,13}(?:ms|s)?$";
+    /// The IETF field's partition key, which may be made from a credential.
+    PARTITION_KEY: Regex = r#";\s*pk=(?::[^:]*:|"[^"]*"|[^;,]*)"#;
+}
+
+pub fn is_sent(name: &str) -> bool {
+    SENT.is_match(&names::canonical(name))
+}
+
+/// Whether this header names the account or the project. Refusals often lack it, so a sender repeats the last one.
+pub fn is_scope_header(name: &str) -> bool {
+    let name = names::canonical(name);
+    scope_names().contains(&name.strip_prefix("llm-provider-").unwrap_or(&name))
+}
+
+fn scope_names() -> Vec<&'static str> {
+    context_names(|context| matches!(context, Context::Account | Context::Project))
+}
+
+/// The value without its secrets, unless all of it may be one.
+pub fn safe_value<'a>(name: &str, value: &'a str) -> Option<Cow<'a, str>> {
+    let may_be_secret = !QUANTITY.is_match(value.trim_ascii()) && SECRET_NAME.is_match(&names::canonical(name));
+    (value.len() <= MAX_VALUE_BYTES && !may_be_secret).then(|| PARTITION_KEY.replace_all(value, ""))
+}
+
+/// Names that show that a host has rate limits: those of quotas, and the providers' signatures.
+fn limit_sign() -> String {
+    let signatures = PROVIDERS.iter().flat_map(|row| row.signatures).copied();
+    let has_no_limit_word = |start: &&str| !LIMIT_WORDS.iter().any(|word| start.contains(word));
+    let starts: Vec<_> = names::irregular_starts().chain(signatures).filter(has_no_limit_word).collect();
+    format!("{}|^(?:llm-provider-)?(?:{})", LIMIT_WORDS.join("|"), starts.join("|"))
+}
+
+fn context_names(is_wanted: fn(Context) -> bool) -> Vec<&'static str> {
+    CONTEXTS.iter().filter(|(_, context)| is_wanted(*context)).map(|(name, _)| *name).collect()
+}
+
+pub fn rules() -> Value {
+    let scope = scope_names();
+    let scope =
+        ["", "llm_provider-"].map(|prefix| scope.iter().map(|name| format!("{prefix}{name}")).collect::<Vec<_>>());
+    json!({
+        "send": SENT.as_str(),
+        "limit_sign": limit_sign(),
+        "scope": scope.concat(),
+        "secret_name": SECRET_NAME.as_str(),
+        "quantity": QUANTITY.as_str(),
+        "strip": PARTITION_KEY.as_str(),
+        "max_value_bytes": MAX_VALUE_BYTES,
+        "credential": CREDENTIAL_HEADERS,
+        "identity": IDENTITY_HEADERS,
+    })
+}
