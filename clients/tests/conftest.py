@@ -27,6 +27,8 @@ def no_foreign_settings(monkeypatch):
 
 @pytest.fixture(scope="session")
 def binary():
+    if built := os.environ.get("RATEWATCH_BIN"):
+        return built
     messages = run("cargo", "build", "--locked", "--bin", "ratewatch", "--message-format=json", cwd=ROOT)
     return next(path for line in messages.splitlines() if (path := json.loads(line).get("executable")))
 

@@ -120,7 +120,7 @@ class Provider(Server):
     """Speaks Anthropic's API at /v1/messages, and OpenAI's elsewhere. Its refusals name no account."""
 
     def __init__(self):
-        # What to answer next: "ok", "stall", "redirect", or a 429's error code. After the script, "ok".
+        # What to answer next: "ok", "hang", "stall", "redirect", or a 429's error code. After the script, "ok".
         self.script = []
         self.retry_after_ms = 20
         # A stream stops after its first event until this returns.
@@ -133,6 +133,8 @@ class Provider(Server):
             self.serve(handler, request)
         elif step == "redirect":
             handler.reply(307, {}, {"location": "/moved"})
+        elif step == "hang":
+            self.stopped.wait()
         elif step == "stall":
             handler.begin(429, {"content-length": 100, "retry-after-ms": self.retry_after_ms})
             self.stopped.wait()
@@ -180,25 +182,36 @@ class Recorder(Server):
         # The next answers to acquire, each (status, body) or a function that returns one. After them, a grant.
         self.script = []
         self.hangs = False
+        # It hangs up on every request, as if it had been killed.
+        self.is_dead = False
+        self.is_healthy = True
+        self.answers_to_lose = 0
         super().__init__(port, tls)
 
     def answer(self, handler, request):
         if self.hangs:
             self.stopped.wait()
+        elif self.is_dead or (request.path == "/v1/captures" and self.answers_to_lose):
+            self.answers_to_lose -= not self.is_dead
+            handler.close_connection = True
         elif self.agent:
             handler.reply(*self.agent.request(handler.command, request.path, request.body, dict(request.headers)))
         elif request.path != "/v1/acquire":
-            handler.reply(200, {"rejected": 0})
+            handler.reply(200 if self.is_healthy else 503, {"rejected": 0})
         else:
             step = self.script.pop(0) if self.script else (200, {"reservation": f"r{len(self.acquires)}"})
             handler.reply(*(step() if callable(step) else step))
 
+    def posts(self, path):
+        return [request for request in self.received if request.path == path]
+
     def bodies(self, path):
-        return [json.loads(request.body) for request in self.received if request.path == path]
+        return [json.loads(request.body) for request in self.posts(path)]
 
     @property
     def captures(self):
-        return [capture for batch in self.bodies("/v1/captures") for capture in batch]
+        batches = {request.headers["ratewatch-batch"]: request.body for request in self.posts("/v1/captures")}
+        return [capture for batch in batches.values() for capture in json.loads(batch)]
 
     @property
     def responses(self):

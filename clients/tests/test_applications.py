@@ -127,7 +127,7 @@ def test_pacing_holds_a_retry_until_the_retry_after_has_passed(kind, app, provid
     assert retried.time - refused.time >= 1.15
     assert len({capture["reservation"] for capture in wire.responses}) == 3
     question = wire.acquires[-1]
-    assert (question["input_tokens"], question["output_tokens"], question["priority"]) == (5, 100, "high")
+    assert (question["input_tokens"], question["max_tokens"], question["priority"]) == (5, 100, "high")
 
 
 @each_waiter
@@ -143,9 +143,9 @@ def test_a_429_from_acquire_is_waited_out_if_there_is_time(kind, app, stand_in):
 
 @each_language
 def test_any_other_answer_to_acquire_lets_the_call_go(kind, app, stand_in):
-    stand_in.script = [(429, {"retry_after": 3600}), (429, b"<html>"), (503, {}), (404, b""), (200, b"[]")]
+    stand_in.script = [(429, {"retry_after": 3600}), (429, b"<html>"), (404, b""), (200, b"[]"), (503, {})]
 
-    result = app(kind, stand_in.url, accounts="aaaaa", pace=True, max_wait=30)
+    result = app(kind, stand_in.url, accounts="aaaaa", pace=True, max_wait=30, priority="high")
 
     assert served(result) == [True] * 5
     assert len(stand_in.acquires) == 5

@@ -190,8 +190,7 @@ def test_the_queue_is_bounded_and_delivered_when_the_agent_returns(closed_port, 
     with Recorder(port=port) as returned:
         eventually(lambda: ratewatch.stats() == (5, 3, 0))
         assert [capture["url"][-1] for capture in returned.captures] == list("34567")
-        http.get(provider.url)
-        assert len(returned.acquires) == 1, "pacing has resumed"
+        eventually(lambda: http.get(provider.url) and returned.acquires)
 
 
 def test_many_threads_lose_and_repeat_nothing(watch, provider, stand_in):

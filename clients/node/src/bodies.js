@@ -168,7 +168,7 @@ function estimate(request) {
     ...[body.generationConfig?.maxOutputTokens, body.inferenceConfig?.maxTokens],
   ].find(isCount);
   const input = { input_tokens: Math.ceil(tokens) };
-  return cap === undefined ? input : { ...input, output_tokens: cap * (isCount(body.n) ? body.n : 1) };
+  return cap === undefined ? input : { ...input, max_tokens: cap * (isCount(body.n) ? body.n : 1) };
 }
 
 module.exports = { keepEnds, modelName, model, usage, errorCode, estimate, parse };

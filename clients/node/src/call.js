@@ -3,6 +3,7 @@
 
 const { hash } = require("node:crypto");
 const bodies = require("./bodies.js");
+const { laneFor } = require("./lane.js");
 const { hookFailed } = require("./log.js");
 const redact = require("./redact.js");
 
@@ -50,6 +51,9 @@ class Call {
     const retries = headers.get("x-stainless-retry-count") ?? "";
     this.#retryCount = /^\d{1,5}$/.test(retries) ? Number(retries) : undefined;
     this.#isPost = method.toUpperCase() === "POST";
+    if (settings.pace) {
+      this.lane = laneFor([reporter.link.base, this.#credential, model, ...Object.values(settings.labels)].join("\n"));
+    }
   }
 
   knownScope() {
@@ -78,6 +82,7 @@ class Call {
     const mayHaveUsage = this.#isPost && status >= 200 && status < 300;
     if (scope) this.#remember(scope);
     else if (isRefusal) Object.assign(headers, this.knownScope());
+    if (isRefusal) this.lane?.refused(headers, now);
     const capture = {
       status,
       headers,

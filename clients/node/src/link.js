@@ -9,6 +9,7 @@ const { warnOnce } = require("./log.js");
 
 /** @typedef {{status: number, fields: Record<string, any>}} Answer */
 
+const ANSWER_TIMEOUT_MS = 1000;
 const CONNECT_TIMEOUT_MS = 500;
 const MAX_IDLE_CONNECTIONS = 16;
 // Well under any server's idle timeout, so that a request is not written to a connection as it closes.
@@ -16,9 +17,11 @@ const MAX_IDLE_MS = 2000;
 const MAX_ANSWER_LENGTH = 64 * 1024;
 
 class Link {
-  /** While set, calls are not paced. The reporter's next delivery clears it, so no call pays to find out. */
+  /** While set, calls do not ask the agent. The reporter clears it, so no call waits to find out. */
   isDown = false;
   lastHeard = -Infinity;
+  lastChecked = -Infinity;
+  returnedAt = -Infinity;
   #token;
   #connections;
 
@@ -42,10 +45,13 @@ class Link {
     this.#connections = new Agent({ keepAlive: true, maxFreeSockets: MAX_IDLE_CONNECTIONS, timeout: MAX_IDLE_MS });
   }
 
-  /** @param {string} shard */
-  headers(shard) {
+  /**
+   * @param {string} shard
+   * @param {string} [batch]
+   */
+  headers(shard, batch) {
     const access = this.#token ? { Authorization: `Bearer ${this.#token}` } : {};
-    return { "Content-Type": "application/json", "Ratewatch-Shard": shard, ...access };
+    return { "Content-Type": "application/json", "Ratewatch-Shard": shard, ...(batch && { "Ratewatch-Batch": batch }), ...access };
   }
 
   /**
@@ -53,13 +59,13 @@ class Link {
    * @param {string} path
    * @param {string} shard
    * @param {unknown} body
-   * @param {{timeoutMs: number, signal?: AbortSignal, onWritten?: () => void}} options
+   * @param {{timeoutMs: number, signal?: AbortSignal, batch?: string, onWritten?: () => void}} options
    * @returns {Promise<Answer>}
    */
-  ask(path, shard, body, { timeoutMs, signal, onWritten }) {
+  ask(path, shard, body, { timeoutMs, signal, batch, onWritten }) {
     return new Promise((resolve, reject) => {
       const method = body === undefined ? "GET" : "POST";
-      const options = { method, headers: this.headers(shard), agent: this.#connections, signal };
+      const options = { method, headers: this.headers(shard, batch), agent: this.#connections, signal };
       // Not `http.request`, which tracers and proxy shims replace.
       const request = new http.ClientRequest({ ...urlToHttpOptions(new URL(this.base + path)), ...options });
       const timers = [
@@ -74,6 +80,20 @@ class Link {
     });
   }
 
+  /** @param {string} shard */
+  isHealthy(shard) {
+    this.lastChecked = performance.now();
+    return this.ask("/healthz", shard, undefined, { timeoutMs: ANSWER_TIMEOUT_MS }).then(
+      ({ status }) => status < 500,
+      () => false,
+    );
+  }
+
+  markUp() {
+    if (this.isDown) this.returnedAt = performance.now();
+    this.isDown = false;
+  }
+
   markDown() {
     this.isDown = true;
     warnOnce(`the agent at ${this.address} does not answer; calls go ahead without it`);
@@ -86,8 +106,8 @@ class Link {
       text += chunk;
       if (text.length > MAX_ANSWER_LENGTH) break;
     }
-    this.lastHeard = performance.now();
     const status = response.statusCode ?? 0;
+    if (status < 500) this.lastHeard = performance.now();
     if (status === 401 || status === 403) {
       warnOnce(`the agent at ${this.address} denies access: check RATEWATCH_TOKEN and its allowed hosts`);
     }
@@ -102,4 +122,4 @@ class Link {
  */
 const expire = (delayMs, action) => setTimeout(() => setImmediate(action), delayMs).unref();
 
-module.exports = { Link };
+module.exports = { Link, ANSWER_TIMEOUT_MS };

@@ -39,6 +39,8 @@ function resolveOptions({ client, provider, account, pace, maxWaitMs = 60_000, p
     client: textOption("client", client, "RATEWATCH_CLIENT", "OTEL_SERVICE_NAME"),
     provider: textOption("provider", provider),
     account: textOption("account", account),
+    // The agent knows a paced call by its priority, even one that was made while it was away.
+    priority: pace ? priority : undefined,
   };
   return {
     /** The fields that go on every capture and acquire. */

@@ -1,6 +1,7 @@
 // The bounded queue of captures for one agent, and their delivery in batches.
 "use strict";
 
+const { randomUUID } = require("node:crypto");
 const { warnOnce } = require("./log.js");
 
 /**
@@ -11,14 +12,25 @@ const { warnOnce } = require("./log.js");
  * @property {boolean} [isTaken] Once taken for sending, the capture must not change.
  */
 
+/**
+ * The agent counts a batch once, however often it is sent under the same id.
+ * @typedef {{id: string, captures: object[], isWritten?: boolean}} Batch
+ */
+
 const MAX_QUEUED = 10_000;
 const MAX_BATCH = 500;
 const LINGER_MS = 100;
 const PROMPT_LINGER_MS = 10;
 const RETRY_PAUSE_MS = 1000;
+const PROMPT_RETRY_PAUSE_MS = 250;
 const POST_TIMEOUT_MS = 5000;
-// Statuses which say that the batch was not taken, so that sending it again counts nothing twice.
-const TRY_LATER = [429, 502, 503];
+const TRY_LATER = [408, 429, 502, 503, 504];
+
+/**
+ * @param {Entry[]} entries
+ * @returns {Batch}
+ */
+const batchOf = (entries) => ({ id: randomUUID(), captures: entries.map((entry) => entry.capture) });
 
 /** @param {Entry[]} entries */
 function byShard(entries) {
@@ -33,14 +45,17 @@ function byShard(entries) {
 class Reporter {
   /** @type {Entry[]} */
   #queue = [];
-  /** @type {Set<Entry[]>} Batches that are taken, and not yet on the wire. */
-  #unwritten = new Set();
+  /** @type {Map<string, Batch>} For each shard, the batch that may or may not have been counted. */
+  #unanswered = new Map();
+  /** @type {string | undefined} While the agent is away, the shard on which it was last missed. */
+  #missedShard;
   /** @type {Set<(hasFailed: boolean) => void>} Each `flush` in progress. */
   #watchers = new Set();
   /** @type {NodeJS.Timeout | undefined} */
   #timer;
   #isSending = false;
   #lingerMs = LINGER_MS;
+  #retryPauseMs = RETRY_PAUSE_MS;
   #submitted = 0;
   #sent = 0;
   #dropped = 0;
@@ -50,9 +65,20 @@ class Reporter {
     this.link = link;
   }
 
-  /** Pacing is only as good as the agent's news. */
+  /** For pacing, which needs the agent to learn of each response soon. */
   sendPromptly() {
     this.#lingerMs = PROMPT_LINGER_MS;
+    this.#retryPauseMs = PROMPT_RETRY_PAUSE_MS;
+  }
+
+  /**
+   * Marks the agent as away, and looks for it in the background until it is back.
+   * @param {string} shard
+   */
+  awaitAgent(shard) {
+    this.link.markDown();
+    this.#missedShard = shard;
+    if (!this.#timer && !this.#isSending) this.#sendAfter(this.#lingerMs);
   }
 
   /** @param {Entry} entry */
@@ -88,12 +114,13 @@ class Reporter {
     return { sent: this.#sent, dropped: this.#dropped, queued: this.#submitted - this.#sent - this.#dropped };
   }
 
-  /** The posts that would deliver all that has not left yet. */
+  /** The posts that would deliver all that is not known to have arrived. */
   leftovers() {
-    return [...byShard([...this.#unwritten, this.#queue].flat())].map(([shard, entries]) => ({
+    const queued = [...byShard(this.#queue)].map(([shard, entries]) => /** @type {const} */ ([shard, batchOf(entries)]));
+    return [...this.#unanswered, ...queued].map(([shard, { id, captures }]) => ({
       url: `${this.link.base}/v1/captures`,
-      headers: this.link.headers(shard),
-      body: JSON.stringify(entries.map((entry) => entry.capture)),
+      headers: this.link.headers(shard, id),
+      body: JSON.stringify(captures),
     }));
   }
 
@@ -118,49 +145,64 @@ class Reporter {
     clearTimeout(this.#timer);
     this.#timer = undefined;
     this.#isSending = true;
-    let isHealthy = true;
+    let isDelivered;
     do {
-      const shards = byShard(this.#queue.splice(0, this.#countReady()));
-      const deliveries = [...shards].map(([shard, entries]) => this.#deliver(shard, entries));
-      isHealthy = (await Promise.all(deliveries)).every(Boolean);
-      for (const watcher of this.#watchers) watcher(!isHealthy);
-    } while (isHealthy && this.#countReady() >= (this.#watchers.size > 0 ? 1 : MAX_BATCH));
+      isDelivered = await this.#deliver();
+      for (const watcher of this.#watchers) watcher(!isDelivered);
+    } while (isDelivered && this.#countReady() >= (this.#watchers.size > 0 || this.link.isDown ? 1 : MAX_BATCH));
+    // Paced calls ask again only once the agent has heard of the calls that were made without it.
+    if (isDelivered && this.#missedShard !== undefined && (await this.link.isHealthy(this.#missedShard))) {
+      this.#missedShard = undefined;
+      this.link.markUp();
+    }
     this.#isSending = false;
-    if (this.#queue.length > 0) this.#sendAfter(isHealthy ? this.#lingerMs : RETRY_PAUSE_MS);
+    const isWell = isDelivered && !this.link.isDown;
+    if (this.#queue.length > 0 || !isWell) this.#sendAfter(isWell ? this.#lingerMs : this.#retryPauseMs);
+  }
+
+  /** Sends each shard's unanswered batch, or else its next captures, and tells whether the agent answered them all. */
+  async #deliver() {
+    const ready = byShard(this.#queue.splice(0, this.#countReady()));
+    for (const [shard, entries] of ready) {
+      if (this.#unanswered.has(shard)) {
+        this.#queue.unshift(...entries);
+        ready.delete(shard);
+      } else {
+        for (const entry of entries) entry.isTaken = true;
+        this.#unanswered.set(shard, batchOf(entries));
+      }
+    }
+    const posts = [...this.#unanswered].map(async ([shard, batch]) => {
+      const isAnswered = await this.#post(shard, batch);
+      if (isAnswered || !batch.isWritten) this.#unanswered.delete(shard);
+      if (!isAnswered && !batch.isWritten) this.#queue.unshift(...(ready.get(shard) ?? []));
+      this.#trim();
+      return isAnswered;
+    });
+    return (await Promise.all(posts)).every(Boolean);
   }
 
   /**
    * @param {string} shard
-   * @param {Entry[]} entries
+   * @param {Batch} batch
    */
-  async #deliver(shard, entries) {
-    for (const entry of entries) entry.isTaken = true;
-    this.#unwritten.add(entries);
-    let accepted = 0;
-    let mayRepeat;
-    try {
-      const captures = entries.map((entry) => entry.capture);
-      const options = { timeoutMs: POST_TIMEOUT_MS, onWritten: () => void this.#unwritten.delete(entries) };
-      const { status, fields } = await this.link.ask("/v1/captures", shard, captures, options);
-      this.link.isDown = false;
-      mayRepeat = TRY_LATER.includes(status);
-      if (status < 300) accepted = entries.length - (Number(fields.rejected) || 0);
-      else if (status !== 401 && status !== 403) {
-        warnOnce(`the agent at ${this.link.address} answered captures with status ${status}`);
-      }
-    } catch {
-      this.link.markDown();
-      mayRepeat = this.#unwritten.has(entries);
+  async #post(shard, batch) {
+    const options = { timeoutMs: POST_TIMEOUT_MS, batch: batch.id, onWritten: () => void (batch.isWritten = true) };
+    const answer = await this.link.ask("/v1/captures", shard, batch.captures, options).catch(() => undefined);
+    if (!answer) {
+      this.awaitAgent(shard);
+      return false;
     }
-    this.#unwritten.delete(entries);
-    if (mayRepeat) {
-      this.#queue.unshift(...entries);
-      this.#trim();
-    } else {
-      this.#sent += accepted;
-      this.#dropped += entries.length - accepted;
+    const { status, fields } = answer;
+    if (status >= 300 && status !== 401 && status !== 403) {
+      warnOnce(`the agent at ${this.link.address} answered captures with status ${status}`);
     }
-    return accepted > 0;
+    if (TRY_LATER.includes(status)) return false;
+    const accepted = status < 300 ? batch.captures.length - (Number(fields.rejected) || 0) : 0;
+    this.#sent += accepted;
+    this.#dropped += batch.captures.length - accepted;
+    if (accepted === 0) for (const watcher of this.#watchers) watcher(true);
+    return true;
   }
 }
 

@@ -8,6 +8,7 @@ const { text } = require("node:stream/consumers");
 const { test } = require("node:test");
 const { setTimeout: sleep } = require("node:timers/promises");
 const { flush, stats, watch } = require("../src/index.js");
+const { reporterFor } = require("../src/reporters.js");
 
 const REPLY = JSON.stringify({ usage: { total_tokens: 42 } });
 const POST = { method: "POST", body: '{"model":"m"}' };
@@ -173,6 +174,7 @@ test("the queue is bounded, and delivered when the agent returns", async (t) => 
 
   const returned = await standIn(t, { port: gone.port });
   await eventually(() => stats().queued === 0);
+  await eventually(() => !reporterFor(gone.url, undefined).link.isDown);
   await watched(gone.url);
   const captures = await returned.captures();
   assert.deepEqual([captures.length, captures[0].url], [10_001, `${gone.url}/3`]);

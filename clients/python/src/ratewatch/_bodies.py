@@ -161,5 +161,5 @@ def estimate(request: bytes) -> dict[str, int]:
     counts = {"input_tokens": math.ceil(tokens)}
     cap = next((cap for path in _OUTPUT_CAP_PATHS if _is_count(cap := _at(body, path))), None)
     if cap is not None:
-        counts["output_tokens"] = cap * (body["n"] if _is_count(body.get("n")) else 1)
+        counts["max_tokens"] = cap * (body["n"] if _is_count(body.get("n")) else 1)
     return counts

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from . import _bodies, _redact
+from ._lane import Lane, lane_for
 from ._log import hook_failed
 from ._options import Options
 from ._reporter import Entry, Reporter
@@ -33,6 +34,7 @@ class Call:
         "_secret",
         "fields",
         "is_refusal",
+        "lane",
         "options",
         "reporter",
         "shard",
@@ -65,6 +67,9 @@ class Call:
         self._is_post = method == "POST"
         self._has_responded = False
         self._ends: bytearray | None = None
+        self.lane: Lane | None = None
+        if options.pace:
+            self.lane = lane_for((reporter, self._credential, model, *options.labels.values()))
         self.started: float | None = time.monotonic()
 
     def known_scope(self) -> dict[str, str]:
@@ -94,6 +99,8 @@ class Call:
         self._entry = Entry(self.shard, capture)
         self.is_refusal = status >= 400
         if self.is_refusal:
+            if self.lane:
+                self.lane.refused(headers, now)
             self._entry.held_until = now + ERROR_BODY_WAIT
             self._ends = bytearray()
         elif self._is_post and 200 <= status < 300:  # A GET only repeats the usage of some earlier call.

@@ -10,7 +10,7 @@ from . import _bodies
 from ._call import ERROR_BODY_WAIT, Call
 from ._log import hook_failed
 from ._options import Options
-from ._pacing import pace, pace_async
+from ._waiting import pace, pace_async
 from ._reporter import Reporter
 from ._tap import Tap
 

@@ -3,6 +3,7 @@
 import functools
 import http.client
 import json
+import math
 import re
 import selectors
 import socket
@@ -16,6 +17,7 @@ from ._log import warn_once
 
 FAILURES = (OSError, http.client.HTTPException)
 
+ANSWER_TIMEOUT = 1.0
 _CONNECT_TIMEOUT = 0.5
 _MAX_IDLE_CONNECTIONS = 16
 # Well under any server's idle timeout, so that a request is not written to a connection as it closes.
@@ -56,14 +58,16 @@ class Link:
         self._prefix = parts.path.rstrip("/")
         self._headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
         self._idle: deque[tuple[http.client.HTTPConnection, float]] = deque()
-        # While set, calls are not paced. The reporter's next delivery clears it, so no call pays to find out.
+        # While set, calls do not ask the agent. The reporter's thread clears it, so no call waits to find out.
         self.is_down = False
-        self.last_heard = float("-inf")
+        self.last_heard = self.last_checked = self.returned_at = -math.inf
 
-    def send(self, path: str, shard: str, body: object, timeout: float) -> http.client.HTTPConnection:
+    def send(
+        self, path: str, shard: str, body: object, timeout: float, batch: str | None = None
+    ) -> http.client.HTTPConnection:
         """Writes a POST, or a GET if there is no body. The caller must `receive` or close the connection."""
         payload = None if body is None else json.dumps(body, separators=(",", ":"), check_circular=False).encode()
-        headers = self._headers | {"Ratewatch-Shard": shard}
+        headers = self._headers | {"Ratewatch-Shard": shard} | ({"Ratewatch-Batch": batch} if batch else {})
         connection = self._connection()
         try:
             is_new = connection.sock is None
@@ -88,9 +92,11 @@ class Link:
         except BaseException:
             connection.close()
             raise
-        self.last_heard = time.monotonic()
+        now = time.monotonic()
+        if response.status < 500:
+            self.last_heard = now
         if is_reusable and len(self._idle) < _MAX_IDLE_CONNECTIONS:
-            self._idle.append((connection, self.last_heard))
+            self._idle.append((connection, now))
         else:
             connection.close()
         if response.status in (401, 403):
@@ -101,9 +107,20 @@ class Link:
             fields = None
         return Answer(response.status, fields if isinstance(fields, dict) else {})
 
+    def is_healthy(self, shard: str) -> bool:
+        self.last_checked = time.monotonic()
+        try:
+            return self.receive(self.send("/healthz", shard, None, ANSWER_TIMEOUT)).status < 500
+        except FAILURES:
+            return False
+
     def mark_down(self) -> None:
         self.is_down = True
         warn_once(f"the agent at {self.address} does not answer; calls go ahead without it")
+
+    def mark_up(self) -> None:
+        if self.is_down:
+            self.returned_at, self.is_down = time.monotonic(), False
 
     def close_idle(self) -> None:
         while self._idle:

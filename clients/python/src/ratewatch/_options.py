@@ -48,6 +48,8 @@ class Options:
     def labels(self) -> dict[str, str]:
         """The fields that go on every capture and acquire."""
         labels = {"client": self.client, "provider": self.provider, "account": self.account}
+        # The agent knows a paced call by its priority, even one that was made while it was away.
+        labels["priority"] = self.priority if self.pace else None
         return {name: value for name, value in labels.items() if value}
 
     @cached_property

@@ -1,7 +1,5 @@
-"""Asks the agent for room before a call. Whatever goes wrong, the call goes ahead."""
+"""Decides how long a paced call waits: the agent says, or the call's lane while the agent is away."""
 
-import contextlib
-import functools
 import socket
 import time
 from collections.abc import Generator
@@ -9,111 +7,129 @@ from typing import Any, NamedTuple
 
 from . import _bodies
 from ._call import Call
-from ._link import FAILURES, Answer, is_readable
+from ._lane import Lane
+from ._link import ANSWER_TIMEOUT, FAILURES, Answer, is_readable
 from ._log import hook_failed, warn_once
 
 _MAX_WAIT_PER_ASK = 60.0
-_MAX_THREADS = 32
 _MIN_PAUSE = 0.05
 _FLUSH_WAIT = 0.05
 # A queue and a hung agent are equally silent, so after this long a silence the agent must answer a health check.
 _SILENCE = 0.5
-_ANSWER_TIMEOUT = 1.0
+# How often a call that waits without the agent looks whether it is back.
+_POLL = 0.2
+# Between two calls that ask again when the agent is back.
+_RETURN_GAP = 0.003
+_MAX_RETURN_DELAY = 1.0
 _TOKEN_COUNTING_PATHS = ("/count_tokens", "/input_tokens", ":countTokens")
 
 
-class _Pause(NamedTuple):
+class Pause(NamedTuple):
     """Ends early if the socket becomes readable."""
 
     seconds: float
     sock: socket.socket | None = None
 
 
-def pace(call: Call, body: bytes) -> None:
-    with contextlib.closing(_acquire(call, body)) as steps:
-        for seconds, sock in steps:
-            if sock:
-                is_readable(sock, seconds)
-            else:
-                time.sleep(seconds)
-
-
-async def pace_async(call: Call, body: bytes) -> None:
-    """Runs the short steps on a thread and the long pauses on the event loop, so that a waiter holds no thread."""
-    import anyio  # httpx's async clients bring it.
-
-    steps = _acquire(call, body)
-    limiter = _limiters().get(None)
-    if limiter is None:
-        _limiters().set(limiter := anyio.CapacityLimiter(_MAX_THREADS))
+def pauses(call: Call, lane: Lane, body: bytes) -> Generator[Pause, None, None]:
+    """The pauses that the call must make before it goes ahead. The steps between them may block briefly."""
+    wait = _Wait(call, lane)
     try:
-        while pause := await anyio.to_thread.run_sync(lambda: next(steps, None), limiter=limiter):
-            with anyio.move_on_after(pause.seconds):
-                await (anyio.wait_readable(pause.sock) if pause.sock else anyio.sleep_forever())
-    finally:
-        # If a step is still running on its thread, the generator closes when that lets go of it.
-        with contextlib.suppress(ValueError):
-            steps.close()
-
-
-@functools.cache
-def _limiters() -> Any:
-    """One for each event loop. The default limiter is the application's, and may be full."""
-    from anyio.lowlevel import RunVar
-
-    return RunVar("ratewatch")
-
-
-def _acquire(call: Call, body: bytes) -> Generator[_Pause, None, None]:
-    link = call.reporter.link
-    if link.is_down:
-        return
-    deadline = time.monotonic() + call.options.max_wait
-    try:
-        tokens = {} if call.fields["url"].endswith(_TOKEN_COUNTING_PATHS) else _bodies.estimate(body)
-        # The answer should reflect every response that this process has seen.
-        call.reporter.flush(_FLUSH_WAIT)
-        while not link.is_down:
-            status, answer = yield from _ask(call, tokens, deadline)
-            retry_after = answer.get("retry_after")
-            if status == 200 and isinstance(answer.get("reservation"), str):
-                call.fields["reservation"] = answer["reservation"]
-            elif status == 422 and tokens:
-                # The estimate may be too high, and the provider is the judge. The other buckets still apply.
-                tokens = {}
-                continue
-            elif status == 429 and isinstance(retry_after, int | float):
-                pause = max(retry_after, _MIN_PAUSE)
-                if time.monotonic() + pause < deadline:
-                    yield _Pause(min(pause, _MAX_WAIT_PER_ASK))
-                    continue
-                warn_once("a call found no room within max_wait, and went ahead")
-            break
-    except FAILURES:
-        link.mark_down()
+        yield from wait.run({} if call.fields["url"].endswith(_TOKEN_COUNTING_PATHS) else _bodies.estimate(body))
     except Exception as error:
         hook_failed(error)
+    finally:
+        lane.leave(wait.waiter)
     call.started = time.monotonic()
 
 
-def _ask(call: Call, tokens: dict[str, int], deadline: float) -> Generator[_Pause, None, Answer]:
-    link = call.reporter.link
-    wait = min(max(deadline - time.monotonic(), 0), _MAX_WAIT_PER_ASK)
-    question = {**call.fields, **tokens, "max_wait_ms": int(wait * 1000), "priority": call.options.priority}
-    if scope := call.known_scope():
-        question["headers"] = scope
-    overdue = time.monotonic() + wait + _ANSWER_TIMEOUT
-    connection = link.send("/v1/acquire", call.shard, question, _ANSWER_TIMEOUT)
-    try:
-        while True:
-            yield _Pause(_SILENCE, connection.sock)
-            if is_readable(connection.sock, 0):
+class _Wait:
+    def __init__(self, call: Call, lane: Lane) -> None:
+        self._call, self._lane, self._link = call, lane, call.reporter.link
+        self.waiter = lane.join(time.monotonic())
+        self._deadline = self.waiter.arrived + call.options.max_wait
+        # Going ahead early would take the room that is kept for others, which only the highest priority may do.
+        self._may_give_up_early = call.options.priority == "high"
+
+    def run(self, tokens: dict[str, int]) -> Generator[Pause, None, None]:
+        if not self._link.is_down:
+            # The answer should reflect every response that this process has seen.
+            self._call.reporter.flush(_FLUSH_WAIT)
+        while not (yield from self._wait_alone() if self._link.is_down else self._wait_at_agent(tokens)):
+            pass
+
+    def _wait_at_agent(self, tokens: dict[str, int]) -> Generator[Pause, None, bool]:
+        """Asks once, and tells whether the call may go."""
+        ask_ends = min(self._deadline, time.monotonic() + _MAX_WAIT_PER_ASK)
+        try:
+            status, answer = yield from self._ask(tokens, ask_ends)
+        except FAILURES:
+            status, answer = 503, {}
+        now, retry_after = time.monotonic(), _number(answer, "retry_after")
+        if status == 200 and isinstance(answer.get("reservation"), str):
+            self._call.fields["reservation"] = answer["reservation"]
+            interval_ms = _number(answer, "fallback_interval_ms")
+            self._lane.granted(self.waiter, now, None if interval_ms is None else interval_ms / 1000)
+        elif status == 422 and tokens:
+            # The estimate may be too high, and the provider is the judge. The other buckets still apply.
+            tokens.clear()
+            return False
+        elif status == 429 and retry_after is not None:
+            if self._is_out_of_time(retry_after):
+                return True
+            # A call that was held for the whole ask goes on at once, and so keeps its place.
+            yield Pause(max(min(max(retry_after, _MIN_PAUSE), ask_ends - now), 0))
+            return self._is_out_of_time(0)
+        elif status >= 500:
+            if retry_after is not None:
+                self.waiter.not_before = now + retry_after
+            self._call.reporter.await_agent(self._call.shard)
+            return (yield from self._wait_alone())
+        return True
+
+    def _wait_alone(self) -> Generator[Pause, None, bool]:
+        """Waits for the call's turn in its lane (True), or for the agent to come back (False)."""
+        while wait := self._lane.take_turn(self.waiter, now := time.monotonic(), self._link.last_heard):
+            if self._is_out_of_time(wait):
                 break
-            if link.is_down or time.monotonic() > overdue:
-                raise TimeoutError
-            if time.monotonic() - link.last_heard >= _SILENCE:
-                link.receive(link.send("/healthz", call.shard, None, _ANSWER_TIMEOUT))
-    except BaseException:
-        connection.close()  # Frees the place in the agent's queue.
-        raise
-    return link.receive(connection)
+            if not self._link.is_down:
+                # By then every waiter has seen that the agent is back, so they ask in order of arrival.
+                delay = _POLL + min(self._lane.place(self.waiter) * _RETURN_GAP, _MAX_RETURN_DELAY)
+                if now >= self._link.returned_at + delay:
+                    return False
+                wait = min(wait, self._link.returned_at + delay - now)
+            yield Pause(min(wait, _POLL, max(self._deadline - now, 0)))
+        return True
+
+    def _is_out_of_time(self, expected_wait: float) -> bool:
+        is_out = time.monotonic() + (expected_wait if self._may_give_up_early else 0) >= self._deadline - 0.001
+        if is_out:
+            warn_once("a call found no room within max_wait, and went ahead")
+        return is_out
+
+    def _ask(self, tokens: dict[str, int], ask_ends: float) -> Generator[Pause, None, Answer]:
+        call, link, now = self._call, self._link, time.monotonic()
+        question = {**call.fields, **tokens, "max_wait_ms": int(max(ask_ends - now, 0) * 1000)}
+        question["waited_ms"] = int((now - self.waiter.arrived) * 1000)
+        question["hold"] = ask_ends < self._deadline or not self._may_give_up_early
+        if scope := call.known_scope():
+            question["headers"] = scope
+        connection = link.send("/v1/acquire", call.shard, question, ANSWER_TIMEOUT)
+        try:
+            while True:
+                yield Pause(_SILENCE, connection.sock)
+                if is_readable(connection.sock, 0):
+                    break
+                now = time.monotonic()
+                is_check_due = now - max(link.last_heard, link.last_checked) >= _SILENCE
+                if link.is_down or now > ask_ends + ANSWER_TIMEOUT or (is_check_due and not link.is_healthy(call.shard)):
+                    raise TimeoutError
+        except BaseException:
+            connection.close()  # Frees the place in the agent's queue.
+            raise
+        return link.receive(connection)
+
+
+def _number(answer: dict[str, Any], name: str) -> float | None:
+    value = answer.get(name)
+    return value if isinstance(value, int | float) and value >= 0 else None

@@ -17,11 +17,11 @@ _MAX_BATCH = 500
 _LINGER = 0.1
 _PROMPT_LINGER = 0.01
 _RETRY_PAUSE = 1.0
+_PROMPT_RETRY_PAUSE = 0.25
 _POST_TIMEOUT = 5.0
 # A lock cannot be waited on for an infinite time.
 _MAX_FLUSH_WAIT = threading.TIMEOUT_MAX / 2
-# Statuses which say that the batch was not taken, so that sending it again counts nothing twice.
-_TRY_LATER = (429, 502, 503)
+_TRY_LATER = (408, 429, 502, 503, 504)
 
 
 class Stats(NamedTuple):
@@ -42,10 +42,17 @@ class Entry:
     is_taken: bool = False
 
 
+class _Batch(NamedTuple):
+    """The agent counts a batch once, however often it is sent under the same id."""
+
+    id: str
+    captures: list[dict[str, Any]]
+
+
 class Reporter:
     def __init__(self, link: Link) -> None:
         self.link = link
-        self._linger = _LINGER
+        self._linger, self._retry_pause = _LINGER, _RETRY_PAUSE
         self.reset()
 
     def reset(self) -> None:
@@ -54,13 +61,27 @@ class Reporter:
         self.lock = threading.RLock()
         self._changed = threading.Condition(self.lock)
         self._queue: deque[Entry] = deque()
+        # For each shard, the batch that was sent and may or may not have been counted.
+        self._unanswered: dict[str, _Batch] = {}
+        # While the agent is away, the shard on which it was last missed.
+        self._missed_shard: str | None = None
         self._is_running = self._is_hurried = False
         self._submitted = self._sent = self._dropped = self._failures = 0
         self.link.close_idle()
+        self.link.is_down = False
 
     def send_promptly(self) -> None:
-        """Pacing is only as good as the agent's news."""
-        self._linger = _PROMPT_LINGER
+        """For pacing, which needs the agent to learn of each response soon."""
+        self._linger, self._retry_pause = _PROMPT_LINGER, _PROMPT_RETRY_PAUSE
+
+    def await_agent(self, shard: str) -> None:
+        """Marks the agent as away, and looks for it in the background until it is back."""
+        with self.lock:
+            self.link.mark_down()
+            self._missed_shard = shard
+            self._changed.notify_all()
+            if not self._is_running:
+                self._start()
 
     def submit(self, entry: Entry) -> None:
         with self.lock:
@@ -108,13 +129,25 @@ class Reporter:
         pause = self._linger
         while True:
             with self.lock:
-                self._changed.wait_for(lambda: self._queue)
+                self._changed.wait_for(lambda: self._queue or self._unanswered or self._missed_shard is not None)
                 self._changed.wait_for(lambda: self._is_hurried, pause)
                 self._is_hurried = False
-                shards = self._take()
+                shards = {shard: [] for shard in self._unanswered} | self._take()
                 has_more = bool(self._queue) and self._queue[0].held_until <= time.monotonic()
-            delivered = [self._deliver(shard, entries) for shard, entries in shards.items()]
-            pause = _RETRY_PAUSE if not all(delivered) else 0 if has_more else self._linger
+                missed_shard = self._missed_shard
+            is_delivered = all([self._deliver(shard, entries) for shard, entries in shards.items()])  # noqa: C419
+            pause = self._retry_pause if not is_delivered else 0 if has_more else self._linger
+            # Paced calls ask again only once the agent has heard of the calls that were made without it.
+            if is_delivered and not has_more and missed_shard is not None:
+                if self.link.is_healthy(missed_shard):
+                    self._mark_up()
+                else:
+                    pause = self._retry_pause
+
+    def _mark_up(self) -> None:
+        with self.lock:
+            self._missed_shard = None
+            self.link.mark_up()
 
     def _take(self) -> dict[str, list[Entry]]:
         shards: dict[str, list[Entry]] = {}
@@ -128,32 +161,44 @@ class Reporter:
         return shards
 
     def _deliver(self, shard: str, entries: list[Entry]) -> bool:
-        accepted, is_written, may_repeat = 0, False, False
+        """Sends the shard's unanswered batch and then the entries, and tells whether the agent answered both."""
+        is_answered = shard not in self._unanswered or self._post(shard, self._unanswered[shard])
+        if is_answered and entries:
+            is_answered = self._post(shard, _Batch(os.urandom(16).hex(), [entry.capture for entry in entries]))
+            if shard in self._unanswered:
+                entries = []
+        if not is_answered:
+            with self.lock:
+                self._queue.extendleft(reversed(entries))
+                self._trim()
+                self._failures += 1
+                self._changed.notify_all()
+        return is_answered
+
+    def _post(self, shard: str, batch: _Batch) -> bool:
+        accepted = 0
         try:
-            connection = self.link.send("/v1/captures", shard, [entry.capture for entry in entries], _POST_TIMEOUT)
-            is_written = True
+            connection = self.link.send("/v1/captures", shard, batch.captures, _POST_TIMEOUT, batch.id)
+            self._unanswered[shard] = batch
             status, receipt = self.link.receive(connection)
-            self.link.is_down = False
-            may_repeat = status in _TRY_LATER
             if status < 300:
-                accepted = len(entries) - int(receipt.get("rejected", 0))
+                accepted = len(batch.captures) - int(receipt.get("rejected", 0))
             elif status not in (401, 403):
                 warn_once(f"the agent at {self.link.address} answered captures with status {status}")
+            if status in _TRY_LATER:
+                return False
         except FAILURES:
-            self.link.mark_down()
-            may_repeat = not is_written
+            self.await_agent(shard)
+            return False
         except Exception as error:
             hook_failed(error)
         with self.lock:
-            if may_repeat:
-                self._queue.extendleft(reversed(entries))
-                self._trim()
-            else:
-                self._sent += accepted
-                self._dropped += len(entries) - accepted
+            self._unanswered.pop(shard, None)
+            self._sent += accepted
+            self._dropped += len(batch.captures) - accepted
             self._failures += not accepted
             self._changed.notify_all()
-        return accepted > 0
+        return True
 
 
 _reporters: dict[tuple[str, str | None], Reporter] = {}

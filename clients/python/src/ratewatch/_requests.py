@@ -7,7 +7,7 @@ from . import _bodies
 from ._call import Call
 from ._log import hook_failed
 from ._options import Options
-from ._pacing import pace
+from ._waiting import pace
 from ._reporter import Reporter
 from ._tap import Tap
 
