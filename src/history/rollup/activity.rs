@@ -43,6 +43,13 @@ pub struct QuotaTrack {
     pub levels: Track<Level>,
 }
 
+impl Default for QuotaTrack {
+    fn default() -> Self {
+        let (name, unit, levels) = Default::default();
+        Self { id: 0, name, key: BucketKey::UNKNOWN, unit, limit: None, window: None, is_declared: false, levels }
+    }
+}
+
 impl QuotaTrack {
     pub fn headroom(&self, level: &Level) -> Option<f64> {
         self.limit.filter(|_| level.low.is_finite()).map(|limit| (f64::from(level.low) / limit).clamp(0.0, 1.0))
