@@ -21,6 +21,7 @@ use parking_lot::{Mutex, MutexGuard};
 use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 
+pub use self::directory::default_path;
 use self::service::HistoryService;
 use crate::agent::Agent;
 use crate::history::storm::{BucketName, Headroom, Listing, Query, Storm};
