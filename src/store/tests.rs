@@ -21,9 +21,8 @@ fn rollups_are_archived_by_the_minute_and_expire() {
         key: BucketKey { bucket: "requests".into(), owner: "".into() },
         unit: Unit::Requests,
         limit: Some(200.0),
-        window: None,
-        is_declared: false,
         levels: (0..120).map(second).collect(),
+        ..QuotaTrack::default()
     });
     tracker.absorb(&rollup, 6_000.0);
 
