@@ -14,15 +14,7 @@ use ratewatch_fuzz::{check_row, observe};
 const LONGEST_RUN: f64 = 4_000.0;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let query = Query {
-        since: 0.0,
-        until: f64::MAX,
-        provider: None,
-        account: None,
-        order: Order::Largest,
-        limit: 5,
-        timelines: 5,
-    };
+    let query = Query { order: Order::Largest, limit: 5, timelines: 5, ..Query::default() };
     let (mut replay, mut review) = (Replay::new(Arc::default(), 1.0), Review::new(Arc::default(), query));
     let mut check = |engine: &mut Engine, now| {
         engine.rows(engine.slots(), now).for_each(|row| check_row(&row));

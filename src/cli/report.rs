@@ -65,6 +65,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         order: if args.json { Order::Newest } else { Order::Largest },
         limit: if args.json { Query::MAX_LIMIT } else { markdown::LISTED },
         timelines: markdown::EXPLAINED,
+        ..Query::default()
     };
     anyhow::ensure!(query.since <= query.until, "--since: expected a time before --until");
     let (listing, source, code) = match &args.file {

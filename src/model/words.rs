@@ -81,6 +81,25 @@ pub fn compact_instant(time: f64) -> String {
     format(time, format_description!("[year][month][day]-[hour][minute][second]"))
 }
 
+/// Text that stays text in Markdown.
+pub fn escape_markdown(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for (index, character) in text.char_indices() {
+        let is_in_word =
+            || text[..index].ends_with(char::is_alphanumeric) && text[index + 1..].starts_with(char::is_alphanumeric);
+        match character {
+            '<' => escaped += "&lt;",
+            '>' => escaped += "&gt;",
+            '&' => escaped += "&amp;",
+            '_' if is_in_word() => escaped.push('_'),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '#' | '$' => escaped.extend(['\\', character]),
+            _ if character.is_control() => escaped.push(' '),
+            _ => escaped.push(character),
+        }
+    }
+    escaped
+}
+
 fn format(time: f64, description: &[BorrowedFormatItem<'_>]) -> String {
     let formatted = OffsetDateTime::from_unix_timestamp(time as i64).ok().and_then(|at| at.format(description).ok());
     formatted.unwrap_or_else(|| (time as i64).to_string())

@@ -24,22 +24,21 @@ const DEFAULT_POINTS: usize = 120;
 const MAX_POINTS: usize = 2_000;
 const DEFAULT_CHART_SECONDS: f64 = 600.0;
 
-struct Readers {
+pub(super) struct Readers {
     agent: Arc<Agent>,
     store: HistoryStore,
     waiting: Semaphore,
     working: Arc<Semaphore>,
 }
 
-type Asked = Result<Parameters<Vec<(String, String)>>, QueryRejection>;
+pub(super) type Asked = Result<Parameters<Vec<(String, String)>>, QueryRejection>;
 
 pub fn routes(agent: &Arc<Agent>, store: &HistoryStore) -> Router {
-    let (waiting, working) = (Semaphore::new(WAITING_READERS), Arc::new(Semaphore::new(WORKING_READERS)));
     Router::new()
         .route("/v1/storms", get(storms))
         .route("/v1/storms/{id}", get(storm))
         .route("/v1/headroom", get(headroom))
-        .with_state(Arc::new(Readers { agent: agent.clone(), store: store.clone(), waiting, working }))
+        .with_state(Readers::new(agent, store))
 }
 
 async fn storms(State(readers): State<Arc<Readers>>, asked: Asked) -> Result<Response, Refusal> {
@@ -52,6 +51,7 @@ async fn storms(State(readers): State<Arc<Readers>>, asked: Asked) -> Result<Res
         order: asked.choice("order", [("newest", Order::Newest), ("largest", Order::Largest)])?,
         limit: asked.number("limit", Query::MAX_LIMIT)?.unwrap_or(all.limit),
         timelines: asked.number("timelines", MAX_TIMELINES)?.unwrap_or(0),
+        ..all
     };
     if query.since > query.until {
         return Err(Refusal::bad_request("since: expected a time before until"));
@@ -95,12 +95,17 @@ async fn headroom(State(readers): State<Arc<Readers>>, asked: Asked) -> Result<R
 }
 
 impl Readers {
-    fn question(&self, asked: Asked) -> Result<Question, Refusal> {
+    pub fn new(agent: &Arc<Agent>, store: &HistoryStore) -> Arc<Self> {
+        let (waiting, working) = (Semaphore::new(WAITING_READERS), Arc::new(Semaphore::new(WORKING_READERS)));
+        Arc::new(Self { agent: agent.clone(), store: store.clone(), waiting, working })
+    }
+
+    pub fn question(&self, asked: Asked) -> Result<Question, Refusal> {
         let Parameters(pairs) = asked.map_err(|_| Refusal::bad_request("the query string cannot be read"))?;
         Ok(Question { pairs, now: self.agent.now().wall })
     }
 
-    async fn answer(
+    pub async fn answer(
         &self,
         respond: impl FnOnce(&HistoryStore) -> anyhow::Result<Response> + Send + 'static,
     ) -> Result<Response, Refusal> {
@@ -117,31 +122,33 @@ impl Readers {
 }
 
 /// A query string. An empty value is one that was left out, as a form sends it.
-struct Question {
+pub(super) struct Question {
     pairs: Vec<(String, String)>,
     now: f64,
 }
 
 impl Question {
-    fn text(&self, name: &str) -> Option<&str> {
+    pub fn text(&self, name: &str) -> Option<&str> {
         let (_, value) = self.pairs.iter().rfind(|(key, _)| key.eq_ignore_ascii_case(name))?;
         Some(value.trim()).filter(|value| !value.is_empty())
     }
 
-    fn instant(&self, name: &str) -> Result<Option<f64>, Refusal> {
+    pub fn instant(&self, name: &str) -> Result<Option<f64>, Refusal> {
         let parsed = self.text(name).map(|text| parse_instant(text, self.now)).transpose();
         parsed.map_err(|expected| Refusal::bad_request(format!("{name}: {expected}")))
     }
 
-    fn number(&self, name: &str, max: usize) -> Result<Option<usize>, Refusal> {
+    pub fn number(&self, name: &str, max: usize) -> Result<Option<usize>, Refusal> {
         let refusal = || Refusal::bad_request(format!("{name}: expected a whole number up to {max}"));
         self.text(name).map(|text| text.parse().ok().filter(|&number| number <= max).ok_or_else(refusal)).transpose()
     }
 
     /// The first is the default.
-    fn choice<T: Copy>(&self, name: &str, choices: [(&str, T); 2]) -> Result<T, Refusal> {
+    pub fn choice<T: Copy, const N: usize>(&self, name: &str, choices: [(&str, T); N]) -> Result<T, Refusal> {
         let text = self.text(name).unwrap_or(choices[0].0);
         let chosen = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(text)).map(|(_, value)| *value);
-        chosen.ok_or_else(|| Refusal::bad_request(format!("{name}: expected {} or {}", choices[0].0, choices[1].0)))
+        chosen.ok_or_else(|| {
+            Refusal::bad_request(format!("{name}: expected {}", choices.map(|(word, _)| word).join(" or ")))
+        })
     }
 }

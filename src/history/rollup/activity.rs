@@ -1,11 +1,9 @@
 //! One scope's buckets and clients over time.
 
-use smallvec::SmallVec;
-
-use super::tallies::{Level, RetryStats, Served};
-use super::track::{Cell, Second, Track};
-use crate::model::{BucketKey, OVERFLOW};
-use crate::model::{Label, Unit};
+use super::caller::Caller;
+use super::quota::{QuotaId, QuotaTrack};
+use super::track::{Second, Track};
+use crate::model::{Label, OVERFLOW};
 
 /// A little more than the engine keeps at one time, since limits change and clients come and go.
 const MAX_QUOTAS: usize = 320;
@@ -15,12 +13,6 @@ const MAX_WARNINGS: usize = 4_096;
 /// A backlog shows a warning only at its captures, so a shorter break does not end one.
 const WARNING_BREAK: Second = 10;
 
-/// Tells a quota from the others of its scope, in every run of the agent. A new limit is a new quota.
-pub type QuotaId = u32;
-
-/// Among a caller's quotas, marks calls that the provider charged nothing for.
-pub(super) const FREE: QuotaId = 0;
-
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Activity {
     pub quotas: Vec<QuotaTrack>,
@@ -28,54 +20,6 @@ pub struct Activity {
     pub callers: Vec<Caller>,
     /// While the forecast was warning of any bucket.
     pub warnings: Track<()>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct QuotaTrack {
-    pub id: QuotaId,
-    /// The name in the headers.
-    pub name: Label,
-    pub key: BucketKey,
-    pub unit: Unit,
-    pub limit: Option<f64>,
-    pub window: Option<f64>,
-    pub is_declared: bool,
-    pub levels: Track<Level>,
-}
-
-impl Default for QuotaTrack {
-    fn default() -> Self {
-        let (name, unit, levels) = Default::default();
-        Self { id: 0, name, key: BucketKey::UNKNOWN, unit, limit: None, window: None, is_declared: false, levels }
-    }
-}
-
-impl QuotaTrack {
-    pub fn headroom(&self, level: &Level) -> Option<f64> {
-        self.limit.filter(|_| level.low.is_finite()).map(|limit| (f64::from(level.low) / limit).clamp(0.0, 1.0))
-    }
-
-    pub fn first_seen(&self) -> Second {
-        self.levels.cells().first().map_or(Second::MAX, |cell| cell.first)
-    }
-
-    pub fn last_seen(&self) -> Second {
-        self.levels.cells().last().map_or(0, |cell| cell.last)
-    }
-
-    /// The same quota with other cells.
-    pub fn with_levels(&self, cells: &[Cell<Level>]) -> Self {
-        Self { name: self.name.clone(), key: self.key.clone(), levels: cells.iter().copied().collect(), ..*self }
-    }
-}
-
-/// One client's calls that reported the same quotas. A search on GitHub, for one, spends nothing of `core`.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Caller {
-    pub client: Label,
-    pub quotas: SmallVec<[QuotaId; 4]>,
-    pub served: Track<Served>,
-    pub strain: Track<RetryStats>,
 }
 
 impl Activity {
@@ -119,7 +63,7 @@ impl Activity {
         }
     }
 
-    /// Adds the cells of `other` that begin from `first` to `last`, except its strain.
+    /// Adds the cells of `other` that begin from `first` to `last`, except its refusals and retries.
     pub fn absorb(&mut self, other: &Self, first: Second, last: Second) {
         for quota in &other.quotas {
             let cells = quota.levels.beginning(first, last);
@@ -128,69 +72,80 @@ impl Activity {
                 Some(known) => {
                     known.key.clone_from(&quota.key);
                     known.window = quota.window.or(known.window);
+                    known.limiter = quota.limiter.or(known.limiter);
+                    known.resets_at = quota.resets_at.or(known.resets_at);
                     known.levels.extend(cells);
                 }
                 None => _ = self.add_quota(quota.with_levels(cells)),
             }
         }
-        for caller in &other.callers {
-            let cells = caller.served.beginning(first, last);
-            if !cells.is_empty() {
-                self.caller(&caller.client, &caller.quotas).served.extend(cells);
-            }
+        for caller in other.callers.iter().filter(|caller| !caller.served.beginning(first, last).is_empty()) {
+            self.caller(&caller.client, &caller.quotas).add_served(caller, first, last);
         }
         self.warnings.extend(other.warnings.within(first, last));
         self.join_warnings();
     }
 
-    pub fn absorb_strain(&mut self, other: &Self, first: Second, last: Second) {
+    pub fn absorb_refusals(&mut self, other: &Self, first: Second, last: Second) {
         for caller in &other.callers {
-            let cells = caller.strain.beginning(first, last);
-            if !cells.is_empty() {
-                self.caller(&caller.client, &[]).strain.extend(cells);
+            let was_refused = caller.refusals.iter().any(|refusals| !refusals.track.beginning(first, last).is_empty());
+            if was_refused || !caller.retries.beginning(first, last).is_empty() {
+                self.caller(&caller.client, &caller.quotas).add_refusals(caller, first, last);
             }
         }
     }
 
+    /// The length of its longest track.
+    pub fn most_cells(&self) -> usize {
+        let levels = self.quotas.iter().map(|quota| quota.levels.cells().len());
+        levels.chain(self.callers.iter().map(Caller::most_cells)).max().unwrap_or(0)
+    }
+
     /// See [`Track::thin`].
     pub fn thin(&mut self, max_cells: usize, foci: &[Second]) {
-        for quota in &mut self.quotas {
-            quota.levels.thin(max_cells, foci);
-        }
-        for caller in &mut self.callers {
-            caller.served.thin(max_cells, foci);
-            caller.strain.thin(max_cells, foci);
-        }
+        self.quotas.iter_mut().for_each(|quota| quota.levels.thin(max_cells, foci));
+        self.callers.iter_mut().for_each(|caller| caller.thin(max_cells, foci));
         self.warnings.keep_latest(max_cells);
     }
 
-    /// Drops the clients and quotas that have not been seen since.
-    pub fn forget_before(&mut self, time: Second) {
-        self.quotas.retain(|quota| quota.last_seen() >= time);
-        self.callers.retain(|caller| caller.last_seen() >= time);
+    pub(super) fn coarsen(&mut self, seconds: Second) {
+        self.quotas.iter_mut().for_each(|quota| quota.levels.coarsen(seconds));
+        self.callers.iter_mut().for_each(|caller| caller.coarsen(seconds));
     }
 
-    /// Where there are many clients, joins those that made one call before `time`. Totals stay exact.
-    pub fn join_passers_by(&mut self, time: Second) {
-        if self.callers.len() <= FEW_CALLERS {
-            return;
+    /// Drops the quotas that have not been seen since `time`, and the names of such clients. What those clients spent
+    /// of a quota that stays is kept, or it would look like the work of a consumer that sends no captures.
+    pub fn forget_before(&mut self, time: Second) {
+        self.quotas.retain(|quota| quota.last_seen() >= time);
+        let is_kept = |id: &QuotaId| self.quotas.iter().any(|quota| quota.id == *id);
+        self.callers.retain(|caller| caller.last_seen() >= time || caller.quotas.iter().any(is_kept));
+        self.join_callers(|caller| caller.last_seen() < time);
+    }
+
+    /// Where there are many clients, joins those that made one call before `time`.
+    pub fn join_one_time_clients(&mut self, time: Second) {
+        if self.callers.len() > FEW_CALLERS {
+            self.join_callers(|caller| caller.last_seen() < time && caller.made_one_call());
         }
-        let has_passed =
-            |caller: &mut Caller| caller.client != OVERFLOW && caller.last_seen() < time && caller.is_brief();
-        for passer in self.callers.extract_if(.., has_passed).collect::<Vec<_>>() {
-            let rest = self.caller(&OVERFLOW, &passer.quotas);
-            rest.served.extend(passer.served.cells());
-            rest.strain.extend(passer.strain.cells());
+    }
+
+    /// Moves callers to [`OVERFLOW`]. Totals stay exact.
+    fn join_callers(&mut self, is_joined: impl Fn(&Caller) -> bool) {
+        let joined = self.callers.extract_if(.., |caller| caller.client != OVERFLOW && is_joined(caller));
+        for caller in joined.collect::<Vec<_>>() {
+            let rest = self.caller(&OVERFLOW, &caller.quotas);
+            rest.add_served(&caller, 0, Second::MAX);
+            rest.add_refusals(&caller, 0, Second::MAX);
         }
         self.callers.shrink_to_fit();
     }
 
-    pub fn shift(&mut self, seconds: i32) {
-        self.quotas.iter_mut().for_each(|quota| quota.levels.shift(seconds));
-        for caller in &mut self.callers {
-            caller.served.shift(seconds);
-            caller.strain.shift(seconds);
+    pub(super) fn shift(&mut self, seconds: i32) {
+        for quota in &mut self.quotas {
+            quota.levels.shift(seconds);
+            quota.resets_at = quota.resets_at.map(|at| at + f64::from(seconds));
         }
+        self.callers.iter_mut().for_each(|caller| caller.shift(seconds));
         self.warnings.shift(seconds);
     }
 
@@ -202,9 +157,7 @@ impl Activity {
 
     pub fn heap_bytes(&self) -> usize {
         let quotas = self.quotas.iter().map(|quota| size_of::<QuotaTrack>() + quota.levels.heap_bytes());
-        let callers = (self.callers.iter())
-            .map(|caller| size_of::<Caller>() + caller.served.heap_bytes() + caller.strain.heap_bytes());
-        quotas.chain(callers).sum::<usize>() + self.warnings.heap_bytes()
+        quotas.chain(self.callers.iter().map(Caller::bytes)).sum::<usize>() + self.warnings.heap_bytes()
     }
 
     fn join_warnings(&mut self) {
@@ -213,40 +166,20 @@ impl Activity {
     }
 }
 
-impl Caller {
-    pub fn is_free(&self) -> bool {
-        self.quotas.contains(&FREE)
-    }
-
-    fn is_brief(&self) -> bool {
-        let served = self.served.cells().iter().map(|cell| u64::from(cell.tally.calls));
-        served.chain(self.strain.cells().iter().map(|cell| cell.tally.refused.into())).sum::<u64>() <= 1
-    }
-
-    pub fn first_seen(&self) -> Second {
-        let served = self.served.cells().first().map_or(Second::MAX, |cell| cell.first);
-        self.strain.cells().first().map_or(served, |cell| cell.first.min(served))
-    }
-
-    pub fn last_seen(&self) -> Second {
-        let served = self.served.cells().last().map_or(0, |cell| cell.last);
-        self.strain.cells().last().map_or(served, |cell| cell.last.max(served))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::history::rollup::Amounts;
 
     #[test]
     fn clients_that_made_one_call_are_joined_and_the_total_is_kept() {
         let mut activity = Activity::default();
-        let one = Served { calls: 1, ..Served::default() };
+        let one = Amounts { calls: 1, ..Amounts::default() };
         for at in 0..100 {
             activity.caller(&Label::new(&format!("pod-{at}")), &[]).served.note(at, one);
             activity.caller(&"steady".into(), &[]).served.note(at.min(50), one);
         }
-        activity.join_passers_by(98);
+        activity.join_one_time_clients(98);
         let calls =
             |caller: &Caller| (caller.client.to_string(), caller.served.sum(0, 100, |served| served.calls.into()));
         let expected = [("_overflow", 98.0), ("pod-98", 1.0), ("pod-99", 1.0), ("steady", 100.0)];

@@ -10,6 +10,9 @@ const SLACK: f64 = 0.05;
 /// Later attempts share the last queue.
 const MAX_ATTEMPTS: usize = 16;
 const MAX_DUE_TIMES: usize = 32;
+/// A retry is early if no more than this share of the wait has passed. One that is later may be an obedient retry of a
+/// failure whose capture was lost.
+const EARLY_SHARE: f64 = 0.75;
 
 /// One client at one scope.
 #[derive(Default)]
@@ -17,10 +20,24 @@ pub(super) struct Backoff {
     /// The latest unbroken time for which it was asked to wait.
     wait_from: f64,
     wait_until: f64,
-    /// For each attempt number, when failed calls may be tried again and how many, soonest first.
-    due: Vec<VecDeque<(f64, u32)>>,
-    /// A retry that was sent by then may be of a call that is no longer in `due`.
+    /// For each attempt number, the failed calls that have not been retried, soonest due first.
+    failures: Vec<VecDeque<Failures>>,
+    /// A retry that was sent by then may be of a call that is no longer in `failures`.
     forgotten_until: f64,
+}
+
+struct Failures {
+    count: u32,
+    early_until: f64,
+    due: f64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum RetryTiming {
+    OnTime,
+    Early,
+    /// No capture showed the failure that it repeats.
+    Unmatched,
 }
 
 impl Backoff {
@@ -30,44 +47,48 @@ impl Backoff {
 
     /// Captures do not say which call a retry repeats. It is early only if no failed call could be due yet, so a
     /// client that runs many calls at once is not blamed for one call's retry falling in another's wait.
-    pub fn is_early_retry(&mut self, retry_count: u32, sent: f64) -> bool {
-        let Some(queue) = self.due.get_mut(queue_of(retry_count - 1)) else { return false };
-        while let Some((due, _)) = queue.pop_front_if(|(due, _)| *due + QUIET < sent) {
-            self.forgotten_until = self.forgotten_until.max(due + QUIET);
+    pub fn match_retry(&mut self, retry_count: u32, sent: f64) -> RetryTiming {
+        let Some(queue) = self.failures.get_mut(queue_of(retry_count - 1)) else { return RetryTiming::Unmatched };
+        while let Some(old) = queue.pop_front_if(|failures| failures.due + QUIET < sent) {
+            self.forgotten_until = self.forgotten_until.max(old.due + QUIET);
         }
         // The latest that is due, which leaves the earlier ones for slow retries that have yet to answer.
-        let due = queue.partition_point(|(due, _)| *due - SLACK <= sent).checked_sub(1);
-        if queue.is_empty() || (due.is_none() && sent <= self.forgotten_until) {
-            return false;
-        }
-        let index = due.unwrap_or(0);
-        queue[index].1 -= 1;
-        if queue[index].1 == 0 {
+        let (index, timing) = match queue.partition_point(|failures| failures.due - SLACK <= sent).checked_sub(1) {
+            Some(index) => (index, RetryTiming::OnTime),
+            None if sent <= self.forgotten_until => return RetryTiming::OnTime,
+            None if queue.is_empty() => return RetryTiming::Unmatched,
+            None if sent > queue[0].early_until => return RetryTiming::OnTime,
+            None => (0, RetryTiming::Early),
+        };
+        queue[index].count -= 1;
+        if queue[index].count == 0 {
             queue.remove(index);
         }
-        due.is_none()
+        timing
     }
 
     pub fn note_failure(&mut self, call: &Observation) {
-        let due = call.time + call.retry_after.filter(|_| call.outcome != Outcome::Error).unwrap_or(0.0);
+        let wait = call.retry_after.filter(|_| call.outcome != Outcome::Error).unwrap_or(0.0);
+        let (due, early_until) = (call.time + wait, call.time + EARLY_SHARE * wait);
         if call.time > self.wait_until {
             self.wait_from = call.time;
         }
         self.wait_until = self.wait_until.max(due);
 
         let Some(attempt) = call.retry_count.map(queue_of) else { return };
-        if self.due.len() <= attempt {
-            self.due.resize_with(attempt + 1, VecDeque::new);
+        if self.failures.len() <= attempt {
+            self.failures.resize_with(attempt + 1, VecDeque::new);
         }
-        let queue = &mut self.due[attempt];
-        let place = queue.partition_point(|(earlier, _)| *earlier <= due);
+        let queue = &mut self.failures[attempt];
+        let place = queue.partition_point(|earlier| earlier.due <= due);
         let is_full = queue.len() >= MAX_DUE_TIMES;
         // Where times are shared, the earlier stands for both, which errs in the client's favour.
         match queue.get_mut(place.saturating_sub(1)) {
-            Some((shared, count)) if is_full || (due - *shared).abs() < SLACK => {
-                (*shared, *count) = (shared.min(due), count.saturating_add(1));
+            Some(shared) if is_full || (due - shared.due).abs() < SLACK => {
+                shared.count = shared.count.saturating_add(1);
+                (shared.early_until, shared.due) = (shared.early_until.min(early_until), shared.due.min(due));
             }
-            _ => queue.insert(place, (due, 1)),
+            _ => queue.insert(place, Failures { count: 1, early_until, due }),
         }
     }
 
@@ -94,7 +115,7 @@ mod tests {
         events.sort_by(|a, b| a.0.total_cmp(&b.0));
         let mut backoff = Backoff::default();
         let is_early = |&(time, retry): &(f64, u32)| {
-            let is_early = retry > 0 && backoff.is_early_retry(retry, time);
+            let is_early = retry > 0 && backoff.match_retry(retry, time) == RetryTiming::Early;
             let (outcome, retry_after) = (Outcome::Throttled, Some(2.0));
             backoff.note_failure(&Observation {
                 time,

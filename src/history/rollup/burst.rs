@@ -2,10 +2,10 @@
 
 use smallvec::SmallVec;
 
-use super::activity::QuotaId;
-use crate::model::Outcome;
+use super::quota::QuotaId;
+use crate::model::{Outcome, Reason};
 
-/// Refusals this far apart are different storms, unless the quota stayed empty in between.
+/// A storm ends after this long without a refusal. Time in which the provider holds calls off does not count.
 pub const QUIET: f64 = 60.0;
 const MAX_SOURCES: usize = 64;
 /// Centuries, so that only absurd waits are cut, and their sum stays a number.
@@ -17,20 +17,26 @@ pub struct Burst {
     pub last: f64,
     /// Until when the provider would go on refusing, by its own word.
     pub held_until: f64,
-    pub throttled: u64,
-    pub quota_exhausted: u64,
-    pub overloaded: u64,
     pub waits: WaitTally,
     pub sources: SmallVec<[Source; 1]>,
     /// Its first refusal came too late for the forecast to have run beside it.
     pub is_backlog: bool,
 }
 
-/// The refusals that were charged to one quota, or to none.
+/// Why a call was refused, as far as the response said.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct RefusalKey {
+    pub outcome: Outcome,
+    pub reason: Option<Reason>,
+    pub quota: Option<QuotaId>,
+}
+
+/// A burst's refusals with one key.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Source {
-    pub quota: Option<QuotaId>,
+    pub key: RefusalKey,
     pub first: f64,
+    pub last: f64,
     pub refused: u64,
 }
 
@@ -58,23 +64,24 @@ impl WaitTally {
 
 impl Burst {
     /// Of one refusal.
-    pub fn new(time: f64, outcome: Outcome, wait: Option<f64>, quota: Option<QuotaId>) -> Self {
+    pub fn new(time: f64, key: RefusalKey, wait: Option<f64>) -> Self {
         let wait = wait.map(|wait| wait.min(LONGEST_WAIT));
         Self {
             first: time,
             last: time,
             held_until: time + wait.unwrap_or(0.0),
-            throttled: (outcome == Outcome::Throttled).into(),
-            quota_exhausted: (outcome == Outcome::QuotaExhausted).into(),
-            overloaded: (outcome == Outcome::Overloaded).into(),
             waits: WaitTally::of(wait),
-            sources: SmallVec::from_buf([Source { quota, first: time, refused: 1 }]),
+            sources: SmallVec::from_buf([Source { key, first: time, last: time, refused: 1 }]),
             is_backlog: false,
         }
     }
 
     pub fn refused(&self) -> u64 {
-        self.throttled + self.quota_exhausted + self.overloaded
+        self.sources.iter().map(|source| source.refused).sum()
+    }
+
+    pub fn count(&self, outcome: Outcome) -> u64 {
+        self.sources.iter().filter(|source| source.key.outcome == outcome).map(|source| source.refused).sum()
     }
 
     pub fn add(&mut self, other: &Self) {
@@ -83,27 +90,24 @@ impl Burst {
         }
         self.last = self.last.max(other.last);
         self.held_until = self.held_until.max(other.held_until);
-        self.throttled += other.throttled;
-        self.quota_exhausted += other.quota_exhausted;
-        self.overloaded += other.overloaded;
         self.waits.add(&other.waits);
         for source in &other.sources {
             let has_room = self.sources.len() < MAX_SOURCES;
-            let is_known = self.sources.iter().any(|known| known.quota == source.quota);
-            let quota = source.quota.filter(|_| has_room || is_known);
-            match self.sources.iter_mut().find(|known| known.quota == quota) {
+            let is_known = self.sources.iter().any(|known| known.key == source.key);
+            let key = RefusalKey { quota: source.key.quota.filter(|_| has_room || is_known), ..source.key };
+            match self.sources.iter_mut().find(|known| known.key == key) {
                 Some(known) => {
-                    known.first = known.first.min(source.first);
+                    (known.first, known.last) = (known.first.min(source.first), known.last.max(source.last));
                     known.refused += source.refused;
                 }
-                None => self.sources.push(Source { quota, ..*source }),
+                None => self.sources.push(Source { key, ..*source }),
             }
         }
     }
 
     pub(super) fn shift(&mut self, seconds: f64) {
-        let firsts = self.sources.iter_mut().map(|source| &mut source.first);
-        [&mut self.first, &mut self.last, &mut self.held_until].into_iter().chain(firsts).for_each(|at| *at += seconds);
+        let edges = self.sources.iter_mut().flat_map(|source| [&mut source.first, &mut source.last]);
+        [&mut self.first, &mut self.last, &mut self.held_until].into_iter().chain(edges).for_each(|at| *at += seconds);
     }
 }
 

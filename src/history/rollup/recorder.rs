@@ -2,28 +2,40 @@
 
 use smallvec::SmallVec;
 
-use super::activity::{Activity, FREE, QuotaId, QuotaTrack};
-use super::backoff::Backoff;
-use super::burst::{self, Burst};
-use super::tallies::{Level, RetryStats, Served};
+use super::activity::Activity;
+use super::backoff::{Backoff, RetryTiming};
+use super::burst::{self, Burst, RefusalKey};
+use super::caller::FREE;
+use super::quota::{EMPTY, QuotaId, QuotaTrack};
+use super::tallies::{Amounts, Level, Refused, RetryStats};
 use super::track::{Second, second};
 use crate::engine::bucket::Bucket;
-use crate::model::{Label, Now, Observation, Outcome, Phase, checksum};
+use crate::model::{Label, Now, Observation, Outcome, Phase, Reason, ScopeId, Unit, Usage, checksum};
 
 /// A capture that is older than this when it arrives belongs to a backlog.
 const BACKLOG_AGE: f64 = 30.0;
-/// A backlog can bring days between two drains. Each track then keeps this many cells, and more for each burst.
-const CELLS: usize = 1_024;
-const CELLS_PER_BURST: usize = 1_024;
-const MAX_CELLS: usize = 32_768;
-/// Thinning keeps up to four cells for each.
-const MAX_BURSTS: usize = MAX_CELLS / 8;
+/// A backlog can bring days between two drains. Past this many new cells, a scope's seconds are joined.
+const MAX_NEW_CELLS: usize = 250_000;
+const MAX_BURSTS: usize = 4_096;
 const MAX_BACKOFFS: usize = 1_024;
+/// A duration that is longer is not believed to show when the call was admitted.
+const LONGEST_CALL: f64 = 600.0;
+
+/// What happened in one scope between two drains, in wall time.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Rollup {
+    pub scope: ScopeId,
+    pub activity: Activity,
+    /// In order of time.
+    pub bursts: Vec<Burst>,
+    /// Refusals that are in no burst, for want of room.
+    pub dropped_refusals: u64,
+}
 
 /// Everything is on the steady clock.
 #[derive(Default)]
 pub struct Recorder {
-    pub(super) pending: Option<Box<Pending>>,
+    pending: Option<Box<Pending>>,
     /// Beside the scope's buckets.
     marks: Vec<Mark>,
     /// Sorted by client.
@@ -32,12 +44,13 @@ pub struct Recorder {
 
 /// What has happened since the last drain.
 #[derive(Default)]
-pub(super) struct Pending {
-    pub activity: Activity,
-    pub bursts: Vec<Burst>,
-    pub dropped_refusals: u64,
+struct Pending {
+    activity: Activity,
+    bursts: Vec<Burst>,
+    dropped_refusals: u64,
     new_cells: usize,
-    latest: Second,
+    /// How many times the length of its cells has been doubled.
+    doublings: u32,
 }
 
 /// What is remembered of a bucket from one capture to the next.
@@ -62,17 +75,18 @@ impl Recorder {
         ran_out: Option<usize>,
         now: Now,
     ) {
-        let at = second(call.time);
-        let strain = self.strain(call, client);
+        let (answered, admitted) = (second(call.time), second(call.admitted().max(call.time - LONGEST_CALL)));
+        let retries = self.follow_retries(call, client);
         let pending = self.pending.get_or_insert_default();
         let mut quotas = SmallVec::<[QuotaId; 8]>::new();
         for &index in seen {
             let bucket = &buckets[index];
             let (id, spent) = Mark::advance(&mut self.marks, index, bucket);
-            let is_new_second = pending.note_level(id, bucket, at, Level { low: remaining(call, bucket), spent });
+            let level = Level { low: remaining(call, bucket), spent };
+            let is_new_second = pending.note_level(id, bucket, admitted, level);
             // A backlog has no ticks between its captures, so its warnings are noted here.
             if is_new_second && call.time >= bucket.last_seen && bucket.forecaster.is_warning() {
-                pending.activity.note_warning(at);
+                pending.activity.note_warning(answered);
             }
             quotas.push(id);
         }
@@ -81,19 +95,46 @@ impl Recorder {
             quotas.push(FREE);
         }
         let caller = pending.activity.caller(client, &quotas);
-        if strain != RetryStats::default() {
-            pending.new_cells += usize::from(caller.strain.note(at, strain));
+        if retries != RetryStats::default() {
+            pending.new_cells += usize::from(caller.retries.note(answered, retries));
         }
-        if strain.refused > 0 {
-            let quota = ran_out.map(|index| self.marks[index].id);
-            pending.note_refusal(call, quota, ran_out.map(|index| &buckets[index]), now);
-        } else if !call.outcome.is_refusal() {
-            pending.new_cells += usize::from(caller.served.note(at, served(call)));
+        let is_retry = call.retry_count.is_some_and(|count| count > 0);
+        if !call.outcome.is_refusal() {
+            let served = amounts(call, &charge(call));
+            pending.new_cells += usize::from(caller.served.note(admitted, served));
+            if is_retry {
+                caller.served_retries.note(admitted, served);
+            }
+        } else if call.phase != Phase::Usage {
+            let oversized = seen.iter().copied().find(|&index| is_too_large(call, &buckets[index]));
+            let index = oversized.or(ran_out);
+            let (bucket, quota) = index.map(|index| (&buckets[index], self.marks[index].id)).unzip();
+            let reason = oversized.map(|_| Reason::TooLarge).or(call.reason);
+            let key = RefusalKey { outcome: call.outcome, reason, quota };
+            let refused = refused(call, bucket.map_or(Unit::Tokens, |bucket| bucket.report.unit), is_retry);
+            pending.new_cells += usize::from(caller.refusals_for(key).note(answered, refused));
+            pending.note_refusal(call, key, bucket, now);
         }
-        pending.latest = pending.latest.max(at);
-        if pending.new_cells > CELLS / 4 {
-            pending.thin();
+        if pending.new_cells > MAX_NEW_CELLS {
+            pending.doublings = (pending.doublings + 1).min(Second::BITS - 1);
+            pending.activity.coarsen(1 << pending.doublings);
+            pending.new_cells = 0;
         }
+    }
+
+    /// Takes what was recorded since the last drain, if anything was.
+    pub fn drain(&mut self, scope: &ScopeId, now: Now) -> Option<Rollup> {
+        let Pending { mut activity, mut bursts, dropped_refusals, .. } = *self.pending.take()?;
+        if let Some((_, latest)) = activity.extent() {
+            self.backoffs.retain(|(_, backoff)| !backoff.is_over(latest.into()));
+            self.backoffs.shrink_to_fit();
+        }
+        let step = (now.wall - now.steady).round();
+        if step != 0.0 {
+            activity.shift(step as i32);
+            bursts.iter_mut().for_each(|burst| burst.shift(step));
+        }
+        Some(Rollup { scope: scope.clone(), activity, bursts, dropped_refusals })
     }
 
     /// Has the scope saved by the next drain, though no capture has come.
@@ -106,39 +147,28 @@ impl Recorder {
         self.pending.get_or_insert_default().activity.note_warning(second(now));
     }
 
-    /// `now` is the time of the scope's latest capture, or later.
-    pub(super) fn forget_backoffs(&mut self, now: f64) {
-        self.backoffs.retain(|(_, backoff)| !backoff.is_over(now));
-        self.backoffs.shrink_to_fit();
-    }
-
-    fn strain(&mut self, call: &Observation, client: &Label) -> RetryStats {
+    fn follow_retries(&mut self, call: &Observation, client: &Label) -> RetryStats {
         let retry_count = call.retry_count.filter(|&count| count > 0);
         let is_plain = call.outcome == Outcome::Ok && retry_count.is_none() && self.backoffs.is_empty();
         if is_plain || call.phase == Phase::Usage {
             return RetryStats::default();
         }
-        let is_refused = call.outcome.is_refusal();
-        let mut strain = RetryStats {
-            refused: is_refused.into(),
-            numbered: (is_refused && call.retry_count.is_some()).into(),
-            retries: retry_count.is_some().into(),
-            ..RetryStats::default()
-        };
+        let retries = retry_count.is_some().into();
         let is_failure = call.outcome != Outcome::Ok && (call.retry_after.is_some() || call.retry_count.is_some());
         let backoff = match self.backoffs.binary_search_by(|(known, _)| known.cmp(client)) {
             Ok(index) => &mut self.backoffs[index].1,
             Err(index) if is_failure && self.backoffs.len() < MAX_BACKOFFS => {
                 &mut self.backoffs.insert_mut(index, (client.clone(), Backoff::default())).1
             }
-            Err(_) => return strain,
+            Err(_) => return RetryStats { retries, unmatched: retries, ..RetryStats::default() },
         };
-        strain.sent_during_wait = backoff.is_waiting(call.admitted()).into();
-        strain.early_retries = retry_count.is_some_and(|count| backoff.is_early_retry(count, call.admitted())).into();
+        let sent_during_wait = backoff.is_waiting(call.admitted()).into();
+        let timing = retry_count.map(|count| backoff.match_retry(count, call.admitted()));
         if is_failure {
             backoff.note_failure(call);
         }
-        strain
+        let [early, unmatched] = [RetryTiming::Early, RetryTiming::Unmatched].map(|each| (timing == Some(each)).into());
+        RetryStats { retries, early, unmatched, sent_during_wait }
     }
 }
 
@@ -155,25 +185,22 @@ impl Pending {
             self.new_cells += 1;
             quota.key.clone_from(&bucket.key);
             quota.window = bucket.window().or(quota.window);
+            quota.limiter = bucket.limiter().or(quota.limiter);
+            quota.resets_at = bucket.report.reset.map(|reset| reset.at).or(quota.resets_at);
         }
         is_new
     }
 
-    fn note_refusal(&mut self, call: &Observation, quota: Option<QuotaId>, bucket: Option<&Bucket>, now: Now) {
-        let mut refusal = Burst::new(call.time, call.outcome, call.retry_after, quota);
+    fn note_refusal(&mut self, call: &Observation, key: RefusalKey, bucket: Option<&Bucket>, now: Now) {
+        let mut refusal = Burst::new(call.time, key, call.retry_after);
         refusal.is_backlog = now.steady - call.time > BACKLOG_AGE;
-        if let Some(reset) = bucket.and_then(|bucket| bucket.report.reset).filter(|_| call.retry_after.is_none()) {
-            refusal.held_until = reset.at.max(call.time);
+        let emptied = bucket.filter(|_| key.reason != Some(Reason::TooLarge));
+        if let Some(reset) = emptied.and_then(|bucket| bucket.report.reset) {
+            // A quota that refills slowly asks for a short wait, and is still empty long after it.
+            let share = if call.retry_after.is_some() { EMPTY } else { 1.0 };
+            refusal.held_until = refusal.held_until.max(call.time + share * (reset.at - call.time));
         }
         self.dropped_refusals += u64::from(!burst::insert(&mut self.bursts, refusal, MAX_BURSTS));
-    }
-
-    #[cold]
-    fn thin(&mut self) {
-        let edges = self.bursts.iter().flat_map(|burst| [second(burst.first), second(burst.last)]);
-        let foci: Vec<Second> = edges.chain([self.latest]).collect();
-        self.activity.thin((CELLS + CELLS_PER_BURST * self.bursts.len()).min(MAX_CELLS), &foci);
-        self.new_cells = 0;
     }
 }
 
@@ -213,9 +240,9 @@ fn empty_track(id: QuotaId, bucket: &Bucket) -> QuotaTrack {
         key: bucket.key.clone(),
         unit: bucket.report.unit,
         limit: bucket.report.limit,
-        window: None,
+        is_advisory: bucket.report.is_advisory,
         is_declared: bucket.meter.is_some(),
-        levels: Default::default(),
+        ..QuotaTrack::default()
     }
 }
 
@@ -231,15 +258,44 @@ fn remaining(call: &Observation, bucket: &Bucket) -> f32 {
     remaining.map_or(f32::INFINITY, |remaining| remaining as f32)
 }
 
+fn is_too_large(call: &Observation, bucket: &Bucket) -> bool {
+    let report = &bucket.report;
+    let exceeds = report.unit.cost(&charge(call)).zip(report.limit).is_some_and(|(cost, limit)| cost > limit);
+    exceeds && call.outcome == Outcome::Throttled && !report.is_advisory
+}
+
+fn charge(call: &Observation) -> Usage {
+    if call.charge == Usage::default() { call.usage } else { call.charge }
+}
+
+/// `unit` is that of the quota that refused it.
+fn refused(call: &Observation, unit: Unit, is_retry: bool) -> Refused {
+    // A sender may give the usage of a refused call as 0, which says nothing of its size.
+    let mut asked = Some(charge(call)).filter(|charge| charge.total() > Some(0.0)).unwrap_or_default();
+    match unit {
+        Unit::Tokens => asked.tokens = call.requested.or(asked.tokens),
+        Unit::InputTokens => asked.input_tokens = call.requested.or(asked.input_tokens),
+        Unit::OutputTokens => asked.output_tokens = call.requested.or(asked.output_tokens),
+        Unit::Requests | Unit::Other => {}
+    }
+    Refused {
+        calls: 1,
+        numbered: call.retry_count.is_some().into(),
+        largest: amount(unit.cost(&asked).unwrap_or(0.0)),
+        first_attempts: if is_retry { Amounts::default() } else { amounts(call, &asked) },
+    }
+}
+
 #[inline]
-fn served(call: &Observation) -> Served {
-    let tokens = call.usage.total();
-    Served {
-        calls: (call.phase != Phase::Usage).into(),
+fn amounts(call: &Observation, charge: &Usage) -> Amounts {
+    let (tokens, is_call) = (charge.total(), call.phase != Phase::Usage);
+    Amounts {
+        calls: is_call.into(),
         metered: tokens.is_some().into(),
         tokens: amount(tokens.unwrap_or(0.0)),
-        input_tokens: amount(call.usage.input_tokens.unwrap_or(0.0)),
-        output_tokens: amount(call.usage.output_tokens.unwrap_or(0.0)),
+        input_tokens: amount(charge.input_tokens.unwrap_or(0.0)),
+        output_tokens: amount(charge.output_tokens.unwrap_or(0.0)),
+        seconds: amount(call.duration.filter(|_| is_call).unwrap_or(0.0)),
     }
 }
 

@@ -25,19 +25,21 @@ impl Tally for Level {
     }
 }
 
-/// One client's calls that were not refused.
+/// Some calls, and what the provider charged for them, or would have.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Served {
+pub struct Amounts {
     pub calls: u32,
-    /// Calls that said what they used, in the next three.
+    /// Calls whose charge is known. The next three are of those alone.
     pub metered: u32,
     pub tokens: f32,
     pub input_tokens: f32,
     pub output_tokens: f32,
+    /// Time in flight, which is what a call takes from a concurrency limit.
+    pub seconds: f32,
 }
 
-impl Served {
-    /// What they said that they took from such a bucket.
+impl Amounts {
+    /// What they are known to take from a bucket of this unit.
     pub fn cost(&self, unit: Unit) -> f64 {
         match unit {
             Unit::Requests => self.calls.into(),
@@ -49,34 +51,54 @@ impl Served {
     }
 }
 
-impl Tally for Served {
+impl Tally for Amounts {
     fn add(&mut self, other: &Self) {
         self.calls = self.calls.saturating_add(other.calls);
         self.metered = self.metered.saturating_add(other.metered);
         self.tokens += other.tokens;
         self.input_tokens += other.input_tokens;
         self.output_tokens += other.output_tokens;
+        self.seconds += other.seconds;
     }
 }
 
-/// One client's refusals, and how it took them.
+/// One client's refusals of one kind.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Refused {
+    pub calls: u32,
+    /// Those that said which attempt they were.
+    pub numbered: u32,
+    /// The most that one of them asked of the quota that refused it; 0 if that is not known.
+    pub largest: f32,
+    /// Those that are not known to be retries.
+    pub first_attempts: Amounts,
+}
+
+impl Tally for Refused {
+    fn add(&mut self, other: &Self) {
+        self.calls = self.calls.saturating_add(other.calls);
+        self.numbered = self.numbered.saturating_add(other.numbered);
+        self.largest = self.largest.max(other.largest);
+        self.first_attempts.add(&other.first_attempts);
+    }
+}
+
+/// How one client behaved after refusals.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct RetryStats {
-    pub refused: u32,
-    /// Refusals that said which attempt they were.
-    pub numbered: u32,
     /// Refused or not.
     pub retries: u32,
-    pub early_retries: u32,
+    pub early: u32,
+    /// Retries of a failure that no capture showed. They prove that captures are missing.
+    pub unmatched: u32,
     pub sent_during_wait: u32,
 }
 
 impl Tally for RetryStats {
     fn add(&mut self, other: &Self) {
-        self.refused = self.refused.saturating_add(other.refused);
-        self.numbered = self.numbered.saturating_add(other.numbered);
         self.retries = self.retries.saturating_add(other.retries);
-        self.early_retries = self.early_retries.saturating_add(other.early_retries);
+        self.early = self.early.saturating_add(other.early);
+        self.unmatched = self.unmatched.saturating_add(other.unmatched);
         self.sent_during_wait = self.sent_during_wait.saturating_add(other.sent_during_wait);
     }
 }

@@ -46,6 +46,22 @@ impl<T: Tally> Track<T> {
         &self.cells
     }
 
+    /// `Second::MAX` if it is empty.
+    pub fn first_second(&self) -> Second {
+        self.cells.first().map_or(Second::MAX, |cell| cell.first)
+    }
+
+    /// 0 if it is empty.
+    pub fn last_second(&self) -> Second {
+        self.cells.last().map_or(0, |cell| cell.last)
+    }
+
+    pub fn total(&self) -> T {
+        let mut total = T::default();
+        self.cells.iter().for_each(|cell| total.add(&cell.tally));
+        total
+    }
+
     /// The cells that touch the seconds from `first` to `last`.
     pub fn within(&self, first: Second, last: Second) -> &[Cell<T>] {
         let rest = &self.cells[self.cells.partition_point(|cell| cell.last < first)..];

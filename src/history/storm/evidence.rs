@@ -6,7 +6,7 @@ use std::collections::btree_map::Entry;
 use crate::history::rollup::{Activity, Burst, QUIET, Second, second};
 use crate::model::OVERFLOW;
 use crate::model::words;
-use crate::model::{Label, ScopeId, checksum};
+use crate::model::{Label, Outcome, ScopeId, checksum};
 
 /// How far back the evidence goes, unless a window is longer.
 const LEAD_UP: f64 = 3_600.0;
@@ -33,11 +33,11 @@ pub struct StormEvidence {
     /// When it was last added to, on the tracker's clock.
     pub told: f64,
     /// By model. Never empty.
-    pub parts: BTreeMap<Label, Box<Part>>,
+    pub models: BTreeMap<Label, Box<ModelEvidence>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Part {
+pub struct ModelEvidence {
     pub burst: Burst,
     /// Holds everything known from `first` to `last`.
     pub activity: Activity,
@@ -56,40 +56,40 @@ impl StormEvidence {
             end: burst.last,
             reach: burst.last,
             told: 0.0,
-            parts: BTreeMap::new(),
+            models: BTreeMap::new(),
         };
         case.add(&scope.model, burst, longest_window);
         case
     }
 
     pub fn refused(&self) -> u64 {
-        self.parts.values().map(|part| part.burst.refused()).sum()
+        self.models.values().map(|part| part.burst.refused()).sum()
     }
 
     pub fn is_storm(&self) -> bool {
         self.refused() >= FEWEST_OVERLOADS
-            || self.parts.values().any(|part| part.burst.overloaded < part.burst.refused())
+            || self.models.values().any(|part| part.burst.count(Outcome::Overloaded) < part.burst.refused())
     }
 
     pub(super) fn add(&mut self, model: &Label, burst: &Burst, longest_window: f64) {
-        let is_spend_cap = burst.quota_exhausted > 0;
+        let is_spend_cap = burst.count(Outcome::QuotaExhausted) > 0;
         let hold = if is_spend_cap { burst.held_until.max(burst.last + SPEND_CAP_HOLD) } else { burst.held_until };
         self.start = self.start.min(burst.first);
         self.end = self.end.max(burst.last);
         self.reach = self.reach.max(hold.clamp(burst.last, burst.last + LONGEST_HOLD) + QUIET);
-        let model = if self.parts.len() < MAX_MODELS || self.parts.contains_key(model) { model } else { &OVERFLOW };
-        if let Some(part) = self.parts.get_mut(model) {
+        let model = if self.models.len() < MAX_MODELS || self.models.contains_key(model) { model } else { &OVERFLOW };
+        if let Some(part) = self.models.get_mut(model) {
             return part.burst.add(burst);
         }
         let lead_up = longest_window.max(if is_spend_cap { SPEND_CAP_LEAD_UP } else { LEAD_UP });
         let first = second(burst.first - lead_up).max(1);
-        let part = Part { burst: burst.clone(), activity: Activity::default(), first, last: first - 1 };
-        self.parts.insert(model.clone(), Box::new(part));
+        let part = ModelEvidence { burst: burst.clone(), activity: Activity::default(), first, last: first - 1 };
+        self.models.insert(model.clone(), Box::new(part));
     }
 
     /// Once a call is served again, only the quiet after the last refusal keeps the storm open.
     pub(super) fn note_recovery(&mut self, model: &Label, activity: &Activity) {
-        if self.reach <= self.end + QUIET || !self.parts.contains_key(model) {
+        if self.reach <= self.end + QUIET || !self.models.contains_key(model) {
             return;
         }
         let (first, last) = (second(self.end + IN_FLIGHT), second(self.reach));
@@ -101,9 +101,9 @@ impl StormEvidence {
 
     /// Takes what bears on it of a model's `news`, and of what was `known` before that. False if none can.
     pub(super) fn gather(&mut self, model: &Label, known: &Activity, news: &Activity, max_cells: usize) -> bool {
-        let has_part = self.parts.contains_key(model);
+        let has_part = self.models.contains_key(model);
         let model = if has_part { model } else { &OVERFLOW };
-        let Some(part) = self.parts.get_mut(model) else { return false };
+        let Some(part) = self.models.get_mut(model) else { return false };
         if news.extent().is_some_and(|(_, last)| last < part.first) {
             return false;
         }
@@ -114,7 +114,7 @@ impl StormEvidence {
             part.activity.absorb(news, part.first, last);
         }
         part.last = last;
-        part.activity.absorb_strain(news, second(self.start), last);
+        part.activity.absorb_refusals(news, second(self.start), last);
         part.thin(max_cells, self.start, self.end);
         true
     }
@@ -122,14 +122,14 @@ impl StormEvidence {
     /// A late refusal has shown the two to be one.
     pub(super) fn join_later(&mut self, later: Self) {
         (self.end, self.reach) = (self.end.max(later.end), self.reach.max(later.reach));
-        for (model, other) in later.parts {
-            match self.parts.entry(model) {
+        for (model, other) in later.models {
+            match self.models.entry(model) {
                 Entry::Vacant(entry) => _ = entry.insert(other),
                 Entry::Occupied(entry) => {
                     let part = entry.into_mut();
                     part.burst.add(&other.burst);
                     part.activity.absorb(&other.activity, part.last.saturating_add(1), other.last);
-                    part.activity.absorb_strain(&other.activity, 0, Second::MAX);
+                    part.activity.absorb_refusals(&other.activity, 0, Second::MAX);
                     part.last = part.last.max(other.last);
                 }
             }
@@ -137,16 +137,16 @@ impl StormEvidence {
     }
 
     pub fn thin(&mut self, max_cells: usize) {
-        self.parts.values_mut().for_each(|part| part.thin(max_cells, self.start, self.end));
+        self.models.values_mut().for_each(|part| part.thin(max_cells, self.start, self.end));
     }
 
     pub(super) fn heap_bytes(&self) -> usize {
-        let part_bytes = |part: &Part| size_of::<Part>() + part.activity.heap_bytes();
-        size_of::<Self>() + self.parts.values().map(|part| part_bytes(part)).sum::<usize>()
+        let part_bytes = |part: &ModelEvidence| size_of::<ModelEvidence>() + part.activity.heap_bytes();
+        size_of::<Self>() + self.models.values().map(|part| part_bytes(part)).sum::<usize>()
     }
 }
 
-impl Part {
+impl ModelEvidence {
     fn thin(&mut self, max_cells: usize, start: f64, end: f64) {
         self.activity.thin(max_cells, &[start, self.burst.first, end].map(second));
     }

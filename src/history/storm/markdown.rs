@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use super::conclusion::conclusion;
 use super::query::Order;
 use super::summary::{ClientPart, Gap, GapReason, Kind, Listing, Point, Quota, Retries, Storm, Timeline};
-use crate::model::words::{self, count, duration, instant, instant_near, percent, plural};
+use crate::model::words::{self, count, duration, escape_markdown as escape, instant, instant_near, percent, plural};
 
 /// The largest storms are explained, and the next are listed.
 pub const EXPLAINED: usize = 5;
@@ -306,22 +306,4 @@ fn list(parts: impl Iterator<Item = String>) -> Option<String> {
 /// A code span, which no renderer turns into a link or a mention. A name that could break out of one is escaped.
 fn name(label: &str) -> String {
     if label.contains(['`', '|', '\\', '<', '>', '[']) { escape(label) } else { format!("`{label}`") }
-}
-
-fn escape(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for (index, character) in text.char_indices() {
-        let is_in_word =
-            || text[..index].ends_with(char::is_alphanumeric) && text[index + 1..].starts_with(char::is_alphanumeric);
-        match character {
-            '<' => escaped += "&lt;",
-            '>' => escaped += "&gt;",
-            '&' => escaped += "&amp;",
-            '_' if is_in_word() => escaped.push('_'),
-            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '#' | '$' => escaped.extend(['\\', character]),
-            _ if character.is_control() => escaped.push(' '),
-            _ => escaped.push(character),
-        }
-    }
-    escaped
 }

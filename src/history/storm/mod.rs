@@ -10,9 +10,9 @@ mod summary;
 mod tracker;
 mod unsaved;
 
-pub use evidence::{Part, StormEvidence};
+pub use evidence::{ModelEvidence, StormEvidence};
 pub use headroom::{BucketName, Headroom, HeadroomChart};
-pub use query::{Order, Query, parse_instant};
+pub use query::{Order, Position, Query, parse_instant};
 pub use summary::*;
 pub use tracker::{Ledger, Tracker};
 pub use unsaved::UnsavedStorms;

@@ -5,7 +5,7 @@ use time::macros::format_description;
 use time::{Date, OffsetDateTime};
 
 use super::evidence::StormEvidence;
-use super::summary::{Listing, Storm};
+use super::summary::{Kind, Listing, Storm};
 use super::tracker::Tracker;
 use super::unsaved::UnsavedStorms;
 use crate::model::{instant, number};
@@ -21,7 +21,13 @@ pub struct Query {
     /// In any letter case.
     pub provider: Option<String>,
     pub account: Option<String>,
+    /// Storms with any refusals of this kind.
+    pub kind: Option<Kind>,
+    /// Only the storms that are not over, whatever the period.
+    pub ongoing_only: bool,
     pub order: Order,
+    /// Lists only the storms that come after this one.
+    pub after: Option<Position>,
     pub limit: usize,
     /// How many of the largest that are listed get their timeline.
     pub timelines: usize,
@@ -33,6 +39,15 @@ pub enum Order {
     Largest,
 }
 
+/// A storm's place in a listing, which goes from the greatest position to the least.
+#[derive(Clone, Debug, PartialEq, PartialOrd)]
+pub struct Position {
+    /// Its refusals in [`Order::Largest`], and otherwise 0.
+    pub size: u64,
+    pub start: f64,
+    pub id: String,
+}
+
 impl Default for Query {
     fn default() -> Self {
         Self {
@@ -40,7 +55,10 @@ impl Default for Query {
             until: f64::MAX,
             provider: None,
             account: None,
+            kind: None,
+            ongoing_only: false,
             order: Order::Newest,
+            after: None,
             limit: Self::MAX_LIMIT,
             timelines: 0,
         }
@@ -69,15 +87,18 @@ impl Query {
     /// Lists what is in memory, together with what the same query `stored` on disk. No storm has a timeline yet.
     pub fn run(&self, tracker: &Tracker, shelf: &UnsavedStorms, stored: Listing, now: f64) -> Listing {
         let cases = (tracker.cases())
-            .filter(|case| self.is_about(&case.provider, &case.account) && self.is_during(case.start, case.end))
+            .filter(|case| self.is_about(&case.provider, &case.account))
+            .filter(|case| if self.ongoing_only { now <= case.reach } else { self.is_during(case.start, case.end) })
             .filter(|case| case.is_storm())
             .map(|case| (case.start, case.refused(), Found::StormEvidence(case)));
         let shelved = (shelf.storms().iter())
             .filter(|storm| self.is_about(&storm.provider, &storm.account) && self.is_during(storm.start, storm.end))
+            .filter(|_| !self.ongoing_only)
             .map(|storm| (storm.start, storm.refused, Found::Storm(storm)));
         let mut found: Vec<_> = cases.chain(shelved).collect();
 
-        let mut listing = stored;
+        let mut listing =
+            if self.ongoing_only { Listing { caveats: stored.caveats, ..Listing::default() } } else { stored };
         listing.total += found.len() as u64;
         listing.refused += found.iter().map(|(_, refused, _)| refused).sum::<u64>();
         found.sort_by(|a, b| self.order.compare((a.0, a.1), (b.0, b.1)));

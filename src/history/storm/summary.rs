@@ -2,6 +2,7 @@
 //! but never renamed or given a new meaning. Whatever is unknown is left out.
 
 use serde::{Deserialize, Serialize};
+use strum::{IntoStaticStr, VariantArray};
 
 use crate::model::{Label, Unit, number};
 
@@ -79,8 +80,9 @@ pub struct Storm {
     pub timeline: Option<Timeline>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Kind {
     #[default]
     RateLimit,

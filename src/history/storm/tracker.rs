@@ -186,12 +186,12 @@ impl Tracker {
 
     fn forget_passers_by(&mut self, before: f64) {
         self.ledgers.retain(|_, ledger| ledger.told >= before || ledger.is_lasting());
-        let parts = self.cases.values_mut().flatten().flat_map(|case| case.parts.values_mut());
+        let parts = self.cases.values_mut().flatten().flat_map(|case| case.models.values_mut());
         let ledgers = self.ledgers.values_mut().map(|ledger| &mut ledger.activity);
         parts
             .map(|part| &mut part.activity)
             .chain(ledgers)
-            .for_each(|activity| activity.join_passers_by(second(before)));
+            .for_each(|activity| activity.join_one_time_clients(second(before)));
     }
 
     /// Scopes that were seen for a moment go first, as a flood of made-up names does.

@@ -1,15 +1,23 @@
-//! Blobs: postcard records back to back, in a zlib stream whose checksum shows damage.
+//! Blobs: a byte that gives the format, then postcard records back to back in a zlib stream whose checksum shows damage.
 
 mod stored;
-pub mod v1;
+mod upgrade;
+pub mod v2;
+#[path = "v1.rs"]
+mod version1;
 
+pub use self::v2 as v1;
 pub use stored::{Stored, load_all, store_all};
+pub use upgrade::Versioned;
 
 use flate2::{Compress, Compression, FlushCompress, Status};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::fault::Fault;
+
+/// A blob of format 1 has no such byte, and no zlib stream begins with this one.
+const FORMAT: u8 = 2;
 
 /// Holds the compressor's tables, which cost more to make than a small blob does to compress.
 pub struct Packer(Compress);
@@ -27,7 +35,7 @@ impl Packer {
 
     pub fn compress(&mut self, records: &[u8]) -> Vec<u8> {
         self.0.reset();
-        let mut blob = Vec::new();
+        let mut blob = vec![FORMAT];
         loop {
             blob.reserve(records.len() / 2 + 64);
             let rest = &records[self.0.total_in() as usize..];
@@ -45,9 +53,17 @@ pub fn append(records: Vec<u8>, record: &impl Serialize) -> Vec<u8> {
     postcard::to_extend(record, records).expect("a record is plain data")
 }
 
-pub fn unpack<T: DeserializeOwned>(blob: &[u8], mut each: impl FnMut(T)) -> Result<(), Fault> {
+/// Reads a blob of either format.
+pub fn unpack<T: Versioned>(blob: &[u8], mut each: impl FnMut(T)) -> Result<(), Fault> {
+    match blob {
+        [FORMAT, stream @ ..] => decode(stream, each),
+        _ => decode(blob, |old| each(T::upgrade(old))),
+    }
+}
+
+fn decode<T: DeserializeOwned>(stream: &[u8], mut each: impl FnMut(T)) -> Result<(), Fault> {
     let mut records = Vec::new();
-    std::io::Read::read_to_end(&mut flate2::bufread::ZlibDecoder::new(blob), &mut records).map_err(Fault::damaged)?;
+    std::io::Read::read_to_end(&mut flate2::bufread::ZlibDecoder::new(stream), &mut records).map_err(Fault::damaged)?;
     let mut rest = records.as_slice();
     while !rest.is_empty() {
         let (record, after) = postcard::take_from_bytes(rest).map_err(Fault::damaged)?;

@@ -1,5 +1,5 @@
-//! The records of schema version 1, as postcard encodes them. The encoding is by position and has no names, so nothing
-//! here may ever be reordered, removed or retyped. A change is a new version with a module of its own.
+//! The records of format 1, as postcard encodes them. The encoding is by position and has no names, so nothing
+//! here may ever be reordered, removed or retyped. Format 2 holds some of them as they are.
 
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
@@ -16,9 +16,9 @@ pub enum Record {
     Clock(f64),
     Downtime(f64, f64),
     Rollup(ScopeId, Activity, Vec<Burst>),
-    Ledger(ScopeId, Activity, f64, Option<u32>),
-    Case(Case),
-    /// The case with this id has left the log.
+    Recent(ScopeId, Activity, f64, Option<u32>),
+    Evidence(Evidence),
+    /// The storm with this id has left the log.
     Released(String),
     Buckets(Buckets),
 }
@@ -51,7 +51,7 @@ pub struct Caller {
     /// Calls and metered calls; tokens, input tokens and output tokens.
     pub served: Track<([u32; 2], [f32; 3])>,
     /// Refused, numbered, retries, early retries, and sent during a wait.
-    pub strain: Track<[u32; 5]>,
+    pub refusals: Track<[u32; 5]>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -69,19 +69,19 @@ pub struct Burst {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Case {
+pub struct Evidence {
     pub id: String,
     pub provider: Text,
     pub account: Text,
     pub start: f64,
     pub end: f64,
-    pub reach: f64,
-    pub told: f64,
-    pub parts: Vec<Part>,
+    pub open_until: f64,
+    pub updated: f64,
+    pub models: Vec<ModelEvidence>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Part {
+pub struct ModelEvidence {
     pub model: Text,
     pub burst: Burst,
     pub activity: Activity,
@@ -93,7 +93,7 @@ pub struct Part {
 pub struct Buckets {
     pub scope: ScopeId,
     pub held_until: f64,
-    pub last_told: f64,
+    pub last_received: f64,
     pub last_throttled: Option<f64>,
     pub buckets: Vec<Bucket>,
 }
@@ -114,7 +114,7 @@ pub struct Bucket {
     pub limiter: Option<Limiter>,
     pub admitted: f64,
     pub reported: f64,
-    pub last_told: f64,
+    pub last_received: f64,
     pub last_throttled: Option<f64>,
     pub may_be_new_limit: bool,
     pub is_declared: bool,

@@ -16,8 +16,14 @@ pub(super) fn add_needed_limit(mut quota: Quota, scene: &Scene<'_>, breakdown: &
     let peak = window.and_then(|window| peak_demand(scene, breakdown, window));
     // A peak within the limit does not explain the refusals, so it is no answer.
     quota.needed_limit = peak.map(f64::round).filter(|&peak| quota.limit.is_some_and(|limit| peak > limit));
-    let strains = scene.part.activity.callers.iter().flat_map(|caller| caller.strain.cells());
-    let has_unnumbered = strains.into_iter().any(|cell| cell.tally.numbered < cell.tally.refused);
+    let strains = scene
+        .part
+        .activity
+        .callers
+        .iter()
+        .flat_map(|caller| &caller.refusals)
+        .flat_map(|refusals| refusals.track.cells());
+    let has_unnumbered = strains.into_iter().any(|cell| cell.tally.numbered < cell.tally.calls);
     quota.needed_limit_counts_retries = quota.needed_limit.is_some() && has_unnumbered;
     quota
 }
@@ -40,9 +46,11 @@ fn peak_demand(scene: &Scene<'_>, breakdown: &Breakdown, window: f64) -> Option<
         let cost = own.filter(|spend| spend.calls > 0.0).map_or(mean_cost, |spend| spend.spent / spend.calls);
         // As many of its refused calls would have been free as of those that were served.
         let paid_share = own.filter(|spend| spend.served > 0.0).map_or(1.0, |spend| spend.calls / spend.served);
-        bins.spread(&caller.strain, |index, cell, part| {
-            demand[index] += (f64::from(cell.tally.refused) - f64::from(cell.tally.retries)) * paid_share * cost * part;
-        });
+        let mut add = |index: usize, calls: f64| demand[index] += calls * paid_share * cost;
+        for refusals in &caller.refusals {
+            bins.spread(&refusals.track, |index, cell, part| add(index, f64::from(cell.tally.calls) * part));
+        }
+        bins.spread(&caller.retries, |index, cell, part| add(index, -f64::from(cell.tally.retries) * part));
         if !trusts_headers {
             bins.spread(&caller.served, |index, cell, part| demand[index] += f64::from(cell.tally.calls) * cost * part);
         }

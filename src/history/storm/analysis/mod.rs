@@ -14,11 +14,11 @@ pub(super) use bins::round_step;
 use self::quota::FirstQuota;
 use self::spending::{Breakdown, Stated};
 use super::conclusion::conclusion;
-use super::evidence::{Part, StormEvidence};
+use super::evidence::{ModelEvidence, StormEvidence};
 use super::summary::{Cause, ClientPart, Gap, Kind, RefusingBucket, Storm, Waits};
 use crate::history::rollup::{Burst, QUIET, Second, second};
 use crate::model::OVERFLOW;
-use crate::model::{Label, Unit, number};
+use crate::model::{Label, Outcome, Unit, number};
 
 /// A warning that ended this shortly before the first refusal still counts.
 const WARNING_GRACE: Second = 15;
@@ -30,7 +30,7 @@ struct Scene<'a> {
     case: &'a StormEvidence,
     /// The model whose limits are analysed, and its evidence.
     model: &'a Label,
-    part: &'a Part,
+    part: &'a ModelEvidence,
     /// Every model's refusals together.
     refusals: Burst,
     kind: Kind,
@@ -51,7 +51,7 @@ impl StormEvidence {
         let retries = retries::attach(&scene, &mut clients);
         clients.sort_by(|a, b| b.spent.total_cmp(&a.spent).then(b.refused.cmp(&a.refused)));
         let (cause, culprit) = blame(&scene, &breakdown, &clients);
-        let Burst { throttled, quota_exhausted, overloaded, waits, .. } = scene.refusals;
+        let ([throttled, quota_exhausted, overloaded], waits) = (counts(&scene.refusals), scene.refusals.waits);
         let mut storm = Storm {
             id: self.id.clone(),
             provider: self.provider.clone(),
@@ -96,20 +96,20 @@ impl StormEvidence {
 
 impl<'a> Scene<'a> {
     fn of(case: &'a StormEvidence) -> Self {
-        let mut bursts = case.parts.values().map(|part| &part.burst);
+        let mut bursts = case.models.values().map(|part| &part.burst);
         let mut refusals = bursts.next().expect("a case has a part").clone();
         bursts.for_each(|other| refusals.add(other));
-        let Burst { throttled, quota_exhausted, overloaded, .. } = refusals;
+        let [throttled, quota_exhausted, overloaded] = counts(&refusals);
         let (kind, of_kind): (Kind, fn(&Burst) -> u64) = if quota_exhausted >= throttled.max(overloaded) {
-            (Kind::SpendCap, |burst| burst.quota_exhausted)
+            (Kind::SpendCap, |burst| burst.count(Outcome::QuotaExhausted))
         } else if overloaded > throttled {
-            (Kind::Overload, |burst| burst.overloaded)
+            (Kind::Overload, |burst| burst.count(Outcome::Overloaded))
         } else {
-            (Kind::RateLimit, |burst| burst.throttled)
+            (Kind::RateLimit, |burst| burst.count(Outcome::Throttled))
         };
 
         // The most refused, so that stray refusals of another model do not become the story.
-        let (model, part) = (case.parts.iter().filter(|(model, _)| **model != OVERFLOW || case.parts.len() == 1))
+        let (model, part) = (case.models.iter().filter(|(model, _)| **model != OVERFLOW || case.models.len() == 1))
             .min_by(|(_, a), (_, b)| {
                 of_kind(&b.burst).cmp(&of_kind(&a.burst)).then(a.burst.first.total_cmp(&b.burst.first))
             })
@@ -134,6 +134,10 @@ impl<'a> Scene<'a> {
         // A refusal can itself set the warning off, so one that began in the same second does not count.
         (warning.first < self.onset).then_some(warning.first.into())
     }
+}
+
+fn counts(burst: &Burst) -> [u64; 3] {
+    [Outcome::Throttled, Outcome::QuotaExhausted, Outcome::Overloaded].map(|outcome| burst.count(outcome))
 }
 
 fn blame(scene: &Scene<'_>, breakdown: &Breakdown, clients: &[ClientPart]) -> (Cause, Option<Label>) {
@@ -172,10 +176,10 @@ fn blame(scene: &Scene<'_>, breakdown: &Breakdown, clients: &[ClientPart]) -> (C
 
 fn refusing_buckets(case: &StormEvidence) -> Vec<RefusingBucket> {
     let mut buckets: Vec<RefusingBucket> = Vec::new();
-    for (model, part) in &case.parts {
+    for (model, part) in &case.models {
         let own = buckets.len();
         for source in &part.burst.sources {
-            let quota = part.activity.quotas.iter().find(|quota| Some(quota.id) == source.quota);
+            let quota = part.activity.quotas.iter().find(|quota| Some(quota.id) == source.key.quota);
             let bucket = quota.map(|quota| quota.key.bucket.clone()).unwrap_or_default();
             let start = number::to_millis(source.first);
             match buckets[own..].iter_mut().find(|known| known.bucket == bucket) {

@@ -1,7 +1,7 @@
 //! The quota that ran out first, and how it got there.
 
 use crate::history::rollup::{Cell, Level, QuotaTrack, Second, second};
-use crate::history::storm::evidence::Part;
+use crate::history::storm::evidence::ModelEvidence;
 use crate::history::storm::summary::{HeadroomBefore, Quota};
 use crate::model::{Label, number};
 
@@ -38,10 +38,10 @@ struct Reading {
 }
 
 impl<'a> FirstQuota<'a> {
-    pub fn find(part: &'a Part) -> Option<Self> {
+    pub fn find(part: &'a ModelEvidence) -> Option<Self> {
         let (quotas, onset) = (&part.activity.quotas, second(part.burst.first));
         let named = (part.burst.sources.iter())
-            .filter_map(|source| Some((source.first, quotas.iter().find(|quota| Some(quota.id) == source.quota)?)))
+            .filter_map(|source| Some((source.first, quotas.iter().find(|quota| Some(quota.id) == source.key.quota)?)))
             .min_by(|a, b| a.0.total_cmp(&b.0));
         let prompt = named.filter(|(at, _)| *at <= part.burst.first + TOGETHER);
         let track =
@@ -52,7 +52,7 @@ impl<'a> FirstQuota<'a> {
         let predecessors = elders.chain(quotas.iter().filter(|old| old.first_seen() < track.first_seen()));
         let lowered_from = predecessors.filter(|old| is_lowered(old, track, onset)).max_by_key(|old| old.last_seen());
         let is_kin = |other: &&QuotaTrack| other.key == track.key || lowered_from.is_some_and(|old| old.id == other.id);
-        let is_inferred = !part.burst.sources.iter().any(|source| source.quota == Some(track.id));
+        let is_inferred = !part.burst.sources.iter().any(|source| source.key.quota == Some(track.id));
         Some(Self { track, family: quotas.iter().filter(is_kin).collect(), lowered_from, is_inferred })
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Scene;
-use crate::history::rollup::{Caller, RetryStats, Second, Tally, second};
+use crate::history::rollup::{Caller, Refused, RetryStats, Second, Tally, second};
 use crate::history::storm::summary::{ClientPart, Retries};
 use crate::model::{Label, number};
 
@@ -19,13 +19,13 @@ const FEWEST_LOOP_REFUSALS: u64 = 10;
 
 /// Fills in each client's refusals and retries, and returns those of all together.
 pub(super) fn attach(scene: &Scene<'_>, clients: &mut Vec<ClientPart>) -> Retries {
-    let all: Vec<&Caller> = scene.case.parts.values().flat_map(|part| &part.activity.callers).collect();
+    let all: Vec<&Caller> = scene.case.models.values().flat_map(|part| &part.activity.callers).collect();
     // For a client, the storm begins with the first refusal of a model at which it was refused.
     let mut by_client = BTreeMap::<&Label, (Second, Vec<&Caller>)>::new();
-    for part in scene.case.parts.values() {
+    for part in scene.case.models.values() {
         for caller in &part.activity.callers {
             let (start, callers) = by_client.entry(&caller.client).or_insert((scene.end, Vec::new()));
-            if total_strain(&[caller]).refused > 0 {
+            if total_refused(&[caller]).calls > 0 {
                 *start = second(part.burst.first).min(*start);
             }
             callers.push(caller);
@@ -33,16 +33,16 @@ pub(super) fn attach(scene: &Scene<'_>, clients: &mut Vec<ClientPart>) -> Retrie
     }
     let spenders = clients.len();
     for (client, (start, callers)) in by_client {
-        let strain = total_strain(&callers);
+        let refused = total_refused(&callers).calls;
         let index = match clients[..spenders].binary_search_by(|part| part.client.cmp(client)) {
             Ok(index) => index,
-            Err(_) if strain.refused == 0 => continue,
+            Err(_) if refused == 0 => continue,
             Err(_) => {
                 clients.push(ClientPart { client: client.clone(), ..ClientPart::default() });
                 clients.len() - 1
             }
         };
-        clients[index].refused = strain.refused.into();
+        clients[index].refused = refused.into();
         clients[index].retries = retries(scene, &callers, start);
     }
     retries(scene, &all, second(scene.case.start))
@@ -59,17 +59,19 @@ pub(super) fn is_loop(part: &ClientPart) -> bool {
 }
 
 fn retries(scene: &Scene<'_>, callers: &[&Caller], start: Second) -> Retries {
-    let strain = total_strain(callers);
-    if strain.refused == 0 {
+    let (strain, refused) = (total_strain(callers), total_refused(callers));
+    if refused.calls == 0 {
         return Retries::default();
     }
     let served = |first, last| {
         callers.iter().map(|caller| caller.served.sum(first, last, |served| served.calls.into())).sum::<f64>()
     };
     let late_retries = (callers.iter())
-        .map(|caller| caller.strain.sum(scene.end.saturating_add(1), scene.aftermath(), |strain| strain.retries.into()))
+        .map(|caller| {
+            caller.retries.sum(scene.end.saturating_add(1), scene.aftermath(), |strain| strain.retries.into())
+        })
         .sum::<f64>();
-    let attempts = served(start, scene.end) + f64::from(strain.refused);
+    let attempts = served(start, scene.end) + f64::from(refused.calls);
     let first_attempts = (attempts + late_retries - f64::from(strain.retries)).max(1.0);
 
     let rate_before = |seconds: Second| {
@@ -81,18 +83,24 @@ fn retries(scene: &Scene<'_>, callers: &[&Caller], start: Second) -> Retries {
     let seconds = Some(scene.end - start).filter(|&seconds| seconds >= FEWEST_SECONDS);
     let growth = baseline.zip(seconds).map(|(baseline, seconds)| attempts / (f64::from(seconds) + 1.0) / baseline);
 
-    let (is_numbered, was_asked_to_wait) = (strain.numbered > 0, scene.refusals.waits.count > 0);
+    let (is_numbered, was_asked_to_wait) = (refused.numbered > 0, scene.refusals.waits.count > 0);
     Retries {
         count: is_numbered.then_some(strain.retries.into()),
         amplification: is_numbered.then(|| number::to_millis(1.0 + f64::from(strain.retries) / first_attempts)),
-        early: (is_numbered && was_asked_to_wait).then_some(strain.early_retries.into()),
+        early: (is_numbered && was_asked_to_wait).then_some(strain.early.into()),
         sent_during_wait: was_asked_to_wait.then_some(strain.sent_during_wait.into()),
         call_rate_growth: growth.map(number::to_millis),
     }
 }
 
+fn total_refused(callers: &[&Caller]) -> Refused {
+    let mut total = Refused::default();
+    callers.iter().flat_map(|caller| &caller.refusals).for_each(|refusals| total.add(&refusals.track.total()));
+    total
+}
+
 fn total_strain(callers: &[&Caller]) -> RetryStats {
     let mut total = RetryStats::default();
-    callers.iter().flat_map(|caller| caller.strain.cells()).for_each(|cell| total.add(&cell.tally));
+    callers.iter().flat_map(|caller| caller.retries.cells()).for_each(|cell| total.add(&cell.tally));
     total
 }

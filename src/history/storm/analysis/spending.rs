@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Scene, costs};
-use crate::history::rollup::{Activity, Caller, Cell, Level, Second, Served, second};
+use crate::history::rollup::{Activity, Amounts, Caller, Cell, Level, Second, second};
 use crate::history::storm::evidence::SPEND_CAP_LEAD_UP;
 use crate::history::storm::summary::{ClientPart, Kind, Spending};
 use crate::model::{Label, Unit, number};
@@ -175,7 +175,7 @@ fn is_under_quota(scene: &Scene<'_>, caller: &Caller) -> bool {
 /// Every model draws on a spend cap, and only one on a rate limit.
 fn spenders<'a>(scene: &'a Scene<'_>) -> impl Iterator<Item = &'a Activity> {
     let is_shared = matches!(scene.kind, Kind::SpendCap | Kind::Overload);
-    let parts = scene.case.parts.iter().filter(move |(model, _)| is_shared || *model == scene.model);
+    let parts = scene.case.models.iter().filter(move |(model, _)| is_shared || *model == scene.model);
     parts.map(|(_, part)| &part.activity)
 }
 
@@ -186,7 +186,7 @@ fn tally(scene: &Scene<'_>, unit: Unit) -> BTreeMap<Label, Spend> {
         if caller.served.within(scene.since, scene.end).is_empty() {
             continue;
         }
-        let sum = |value: &dyn Fn(&Served) -> f64| caller.served.sum(scene.since, scene.end, value);
+        let sum = |value: &dyn Fn(&Amounts) -> f64| caller.served.sum(scene.since, scene.end, value);
         let spend = by_client.entry(caller.client.clone()).or_default();
         let calls = sum(&|served| served.calls.into());
         spend.served += calls;

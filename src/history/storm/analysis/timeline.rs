@@ -19,9 +19,11 @@ impl StormEvidence {
         let mut points: Vec<Point> =
             (0..bins.len()).map(|index| Point { time: bins.time(index), ..Point::default() }).collect();
         let (mut served, mut refused) = (vec![0.0; bins.len()], vec![0.0; bins.len()]);
-        for caller in self.parts.values().flat_map(|part| &part.activity.callers) {
+        for caller in self.models.values().flat_map(|part| &part.activity.callers) {
             bins.spread(&caller.served, |index, cell, part| served[index] += f64::from(cell.tally.calls) * part);
-            bins.spread(&caller.strain, |index, cell, part| refused[index] += f64::from(cell.tally.refused) * part);
+            for refusals in &caller.refusals {
+                bins.spread(&refusals.track, |index, cell, part| refused[index] += f64::from(cell.tally.calls) * part);
+            }
         }
         for ((point, served), refused) in points.iter_mut().zip(whole(served)).zip(whole(refused)) {
             (point.served, point.refused) = (served, refused);
@@ -42,7 +44,7 @@ impl StormEvidence {
 fn bins(scene: &Scene<'_>) -> Bins {
     let start = second(scene.case.start);
     let drain = if scene.kind == Kind::SpendCap { start } else { scene.since.saturating_sub(BEFORE_DRAIN) };
-    let extents = || scene.case.parts.values().filter_map(|part| part.activity.extent());
+    let extents = || scene.case.models.values().filter_map(|part| part.activity.extent());
     let first_capture = extents().map(|(first, _)| first).min().unwrap_or(start);
     let first = drain.min(start.saturating_sub(LEAD_UP)).max(first_capture).min(start);
     let last = extents().map(|(_, last)| last).fold(scene.end, Second::max).min(scene.aftermath());
