@@ -37,7 +37,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     lifecycle::run(
         args.serve.log_level,
         || args.settings(listen),
-        |agent, address| {
+        |(agent, _), address| {
             agent.feeders.spawn(play(agent.clone(), address));
         },
     )

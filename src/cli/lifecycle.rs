@@ -16,6 +16,7 @@ use tracing_subscriber::prelude::*;
 use crate::agent::{Agent, NO_LABELS};
 use crate::export::otlp;
 use crate::metrics::catalog;
+use crate::notify::{self, Notifier};
 use crate::probe;
 use crate::server::{self, Gate, Server};
 use crate::settings::Settings;
@@ -30,7 +31,7 @@ const CERTIFICATE_CHECKS: Duration = Duration::from_secs(5);
 pub fn run(
     log_level: LevelFilter,
     load: impl Fn() -> anyhow::Result<Settings>,
-    on_ready: impl FnOnce(&Arc<Agent>, SocketAddr),
+    on_ready: impl FnOnce((&Arc<Agent>, &HistoryStore), SocketAddr),
 ) -> anyhow::Result<ExitCode> {
     start_logging(log_level);
     // One thread takes about a million captures a second, and a second would spend its time passing the engine's
@@ -43,7 +44,7 @@ pub fn run(
 
 async fn serve(
     load: impl Fn() -> anyhow::Result<Settings>,
-    on_ready: impl FnOnce(&Arc<Agent>, SocketAddr),
+    on_ready: impl FnOnce((&Arc<Agent>, &HistoryStore), SocketAddr),
 ) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut hangup = signal(SignalKind::hangup())?;
@@ -52,6 +53,7 @@ async fn serve(
     let target = if settings.export_otlp { otlp::Target::from_env()? } else { None };
     let listener = server::bind(settings.listen)?;
     let (scheme, address) = (if settings.tls.is_some() { "https" } else { "http" }, listener.local_addr()?);
+    let webhooks = notify::webhooks(&settings, address)?;
 
     let agent = Agent::new(settings);
     let config_ok = agent.instruments.gauge(catalog::CONFIG_OK).with_label_values(NO_LABELS);
@@ -59,10 +61,12 @@ async fn serve(
     let store = HistoryStore::start(&agent)?;
     otlp::start(&agent, target)?;
     probe::start(&agent)?;
+    let notifier = Notifier::start(&agent, &store);
+    notifier.set_webhooks(webhooks);
     agent.start_ticking();
     let server = Server::start(&agent, &store, gate, listener);
     info!("listening on {scheme}://{address}");
-    on_ready(&agent, address);
+    on_ready((&agent, &store), address);
 
     loop {
         tokio::select! {
@@ -74,7 +78,7 @@ async fn serve(
                 continue;
             }
         }
-        let reloaded = load().and_then(|settings| reload(&agent, &server, settings));
+        let reloaded = load().and_then(|settings| reload(&agent, &server, &notifier, address, settings));
         config_ok.set(f64::from(reloaded.is_ok()));
         match reloaded {
             Ok(()) => info!("reloaded the config"),
@@ -85,14 +89,23 @@ async fn serve(
     Ok(())
 }
 
-fn reload(agent: &Agent, server: &Server, mut settings: Settings) -> anyhow::Result<()> {
+/// Whatever can fail comes first, so that a bad config changes nothing.
+fn reload(
+    agent: &Agent,
+    server: &Server,
+    notifier: &Notifier,
+    address: SocketAddr,
+    mut settings: Settings,
+) -> anyhow::Result<()> {
     let old = agent.settings();
     if (settings.listen, &settings.data_dir) != (old.listen, &old.data_dir) {
         warn!("listen and data_dir change only on a restart");
         (settings.listen, settings.data_dir) = (old.listen, old.data_dir.clone());
     }
     probe::check(&settings)?;
+    let webhooks = notify::webhooks(&settings, address)?;
     server.set_gate(Gate::load(&settings)?);
+    notifier.set_webhooks(webhooks);
     agent.reconfigure(settings);
     Ok(())
 }
@@ -113,7 +126,7 @@ async fn stop(agent: &Agent) {
 }
 
 /// Only our own lines are logged: at their finer levels, libraries print URLs and headers.
-fn start_logging(level: LevelFilter) {
+pub fn start_logging(level: LevelFilter) {
     let has_colour = anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never;
     let lines = tracing_subscriber::fmt::layer()
         .with_target(false)
