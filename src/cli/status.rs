@@ -1,4 +1,4 @@
-mod table;
+pub(super) mod table;
 mod view;
 
 use std::io::{IsTerminal, Write};
@@ -24,12 +24,15 @@ const CLEAR_BELOW: &str = "\x1b[J";
 #[group(skip)]
 #[command(after_help = "Examples:\n  ratewatch status --watch\n  ratewatch status openai tokens --json")]
 pub struct Args {
-    /// Only buckets and storms with each of these words in their provider, account, model or name
+    /// Only buckets and storms with each of these words in their provider, account, model, name or clients
     #[arg(value_name = "WORD")]
     words: Vec<String>,
     /// Only this provider's buckets and storms
     #[arg(long, value_name = "NAME")]
     provider: Option<String>,
+    /// Only this account's buckets and storms
+    #[arg(long, value_name = "NAME")]
+    account: Option<String>,
     /// Keep it up to date until Ctrl-C
     #[arg(long, short)]
     watch: bool,
@@ -74,6 +77,7 @@ impl Args {
         let query = [
             ("search", Some(self.words.join(" "))),
             ("provider", self.provider.clone()),
+            ("account", self.account.clone()),
             ("limit", limit.map(|limit| limit.to_string())),
         ];
         let query: Vec<_> = query.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();

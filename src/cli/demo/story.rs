@@ -62,7 +62,7 @@ impl Story {
                 )
             }
             State::Ok => format!("All is calm. The batch job comes back every {} minutes.", CYCLE / 60.0),
-            State::Low => return None,
+            State::Low | State::Unknown => return None,
         })
     }
 }

@@ -8,12 +8,15 @@ use super::table::{self, Column};
 use crate::engine::Row;
 use crate::model::window::{DAY, HOUR, MINUTE};
 use crate::model::words::{self, count, duration, percent, plural};
+use crate::notify;
 use crate::server::page::{Entry, Overview, State};
 
 /// Below this many columns, the table is set tight.
 const NARROW: usize = 110;
 /// However much else there is to say, the table keeps this many rows.
 const FEWEST_ROWS: usize = 5;
+/// The buckets in trouble whose spenders are named under the table.
+const EXPLAINED_BUCKETS: usize = 3;
 const PLAIN: Style = Style::new();
 const FAINT: Style = Style::new().dimmed();
 
@@ -59,9 +62,14 @@ pub fn render(overview: &Overview, screen: Screen) -> String {
         lines.extend(table(shown, screen.width));
         let more = (listing.matching > shown.len())
             .then(|| format!("and {} more (--limit)", count((listing.matching - shown.len()) as f64)));
-        let declared = shown.iter().any(|entry| entry.row.declared).then(|| "* declared in the config".to_owned());
-        let footnote = more.into_iter().chain(declared).reduce(|more, declared| format!("{more}   {declared}"));
-        lines.extend(footnote.map(|footnote| format!("{FAINT}{footnote}{FAINT:#}")));
+        let key = |applies: fn(&Row) -> bool, text: &str| {
+            shown.iter().any(|entry| applies(&entry.row)).then(|| text.to_owned())
+        };
+        let declared = key(|row| row.declared, "* declared in the config");
+        let assumed = key(|row| row.assumed_full, "~ assumed: idle since its reset");
+        let footnote = [more, declared, assumed].into_iter().flatten().reduce(|all, part| format!("{all}   {part}"));
+        let footnote = footnote.map(|text| table::wrap(&text, screen.width)).unwrap_or_default();
+        lines.extend(footnote.iter().map(|line| format!("{FAINT}{line}{FAINT:#}")));
     }
     lines.extend(remarks);
     if let Some(height) = screen.height.filter(|_| screen.is_clipped) {
@@ -78,16 +86,23 @@ fn summary(Overview { listing, time, .. }: &Overview) -> String {
 }
 
 fn remarks(overview: &Overview, width: Option<usize>) -> Vec<String> {
+    let in_trouble = overview.listing.buckets.iter().filter(|entry| entry.state <= State::Warning);
+    let spending = in_trouble.take(EXPLAINED_BUCKETS).filter_map(|Entry { row, state, .. }| {
+        let spenders = notify::spenders(row)?;
+        Some((appearance(*state).0, format!("Spending {}: {spenders}.", notify::bucket_name(row))))
+    });
     let storms = overview.storms.iter().map(|storm| {
         let account = if storm.account.is_empty() { String::new() } else { format!(" in account {}", storm.account) };
         (appearance(State::Throttled).0, format!("Storm{account}: {}", storm.conclusion))
     });
+    let hidden = overview.ongoing_storms - overview.storms.len();
+    let hidden = (hidden > 0).then(|| (PLAIN, format!("Not shown: {}.", plural(hidden as u64, "ongoing storm"))));
     let notices = overview.notices.iter().map(|notice| (PLAIN, format!("Note: {} {}", notice.problem, notice.advice)));
     let paragraph = |(style, text): (Style, String)| {
         let lines = table::wrap(&text, width).into_iter().map(move |line| format!("{style}{line}{style:#}"));
         [String::new()].into_iter().chain(lines)
     };
-    storms.chain(notices).flat_map(paragraph).collect()
+    spending.chain(storms).chain(hidden).chain(notices).flat_map(paragraph).collect()
 }
 
 fn appearance(state: State) -> (Style, &'static str) {
@@ -96,6 +111,7 @@ fn appearance(state: State) -> (Style, &'static str) {
         State::Warning => (AnsiColor::Yellow.on_default().bold(), "warning"),
         State::Recovering => (AnsiColor::Cyan.on_default(), "recovering"),
         State::Low => (AnsiColor::Yellow.on_default(), "low"),
+        State::Unknown => (FAINT, "unknown"),
         State::Ok => (AnsiColor::Green.on_default(), "ok"),
     }
 }
@@ -126,8 +142,11 @@ fn table(entries: &[Entry], width: Option<usize>) -> Vec<String> {
             (appearance(entry.state).0, headroom(&entry.row, if is_narrow { 5 } else { 10 }))
         }),
         column("USED / LIMIT", Some(7), &|entry| known(usage(entry, is_narrow))),
-        column("RESET", Some(8), &|entry| known(entry.row.reset_after.map(countdown))),
+        column("RESET", Some(8), &|entry| {
+            known(entry.row.reset_after.filter(|_| !entry.row.assumed_full).map(countdown))
+        }),
         column("ETA", None, &eta),
+        Column { is_name: true, ..column("TOP SPENDER", Some(20), &|entry| (PLAIN, top_spender(&entry.row))) },
     ];
     table::lines(columns, width, if is_narrow { " " } else { "  " })
 }
@@ -136,14 +155,21 @@ fn headroom(row: &Row, bar: usize) -> String {
     match (row.headroom, row.remaining) {
         (Some(headroom), _) => {
             let filled = ((headroom * bar as f64).round() as usize).min(bar);
-            format!("{}{} {:>4}", "█".repeat(filled), "░".repeat(bar - filled), percent(headroom))
+            let gap = if row.assumed_full { '~' } else { ' ' };
+            format!("{}{}{gap}{:>4}", "█".repeat(filled), "░".repeat(bar - filled), percent(headroom))
         }
         (None, Some(remaining)) => format!("{} left", amount(remaining, false)),
         (None, None) => "unknown".to_owned(),
     }
 }
 
-/// `12k/30k per min`: what was spent in the trailing window, which a bucket that refills can put above its limit.
+/// Empty if it has no name, so that the column goes where no capture names a client.
+fn top_spender(row: &Row) -> String {
+    let top = row.spenders.first().filter(|spender| !spender.client.is_empty());
+    top.map(|spender| format!("{} {}", spender.client, percent(spender.share))).unwrap_or_default()
+}
+
+/// `12k/30k per min`.
 fn usage(Entry { row, used, .. }: &Entry, is_narrow: bool) -> Option<String> {
     used.or(row.limit)?;
     let [used, limit] = [*used, row.limit].map(|value| value.map_or("?".to_owned(), |value| amount(value, is_narrow)));
@@ -156,8 +182,10 @@ fn usage(Entry { row, used, .. }: &Entry, is_narrow: bool) -> Option<String> {
 fn eta(Entry { row, state, .. }: &Entry) -> (Style, String) {
     let (style, word) = appearance(*state);
     match (state, row.throttle_eta) {
+        _ if row.advisory => (FAINT, "advisory".to_owned()),
         (State::Throttled | State::Recovering, _) => (style, word.to_owned()),
         (State::Warning, Some(eta)) => (style, format!("{} (!)", countdown(eta))),
+        (State::Warning, None) => (style, "at risk (!)".to_owned()),
         (_, Some(eta)) => (PLAIN, countdown(eta)),
         (_, None) => (FAINT, "-".to_owned()),
     }

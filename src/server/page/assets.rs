@@ -4,7 +4,7 @@ use axum::Router;
 use axum::http::header;
 use axum::routing::get;
 
-/// Only the agent's own files run, and the browser refuses any string that is assigned as markup.
+/// Only the agent's own files run, and the browser rejects any string that is assigned as markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 
@@ -25,6 +25,8 @@ const FILES: &[(&str, &str, &str)] = &[
     asset!("agent.js", SCRIPT),
     asset!("buckets.js", SCRIPT),
     asset!("charts.js", SCRIPT),
+    asset!("close-up.js", SCRIPT),
+    asset!("controls.js", SCRIPT),
     asset!("dom.js", SCRIPT),
     asset!("live.js", SCRIPT),
     asset!("main.js", SCRIPT),
@@ -32,6 +34,8 @@ const FILES: &[(&str, &str, &str)] = &[
     asset!("sources.js", SCRIPT),
     asset!("storm.js", SCRIPT),
     asset!("storms.js", SCRIPT),
+    asset!("summary.js", SCRIPT),
+    asset!("welcome.js", SCRIPT),
     asset!("words.js", SCRIPT),
 ];
 

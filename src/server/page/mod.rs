@@ -4,11 +4,12 @@ mod assets;
 mod listing;
 mod notices;
 mod overview;
+mod search;
 mod sources;
+mod state;
 
-pub use listing::{Entry, Search, State};
-pub use notices::Notice;
 pub use overview::Overview;
+pub use state::{Entry, State};
 
 use std::sync::Arc;
 
@@ -18,6 +19,7 @@ use axum::extract::rejection::QueryRejection;
 use axum::http::header;
 use axum::routing::get;
 
+use self::search::Search;
 use super::{Refusal, stream};
 use crate::agent::Agent;
 use crate::store::HistoryStore;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::sources::Readings;
+use super::sources::OwnMetrics;
 use crate::engine::{ClientCounts, Snapshot};
 use crate::metrics::catalog;
 use crate::model::OVERFLOW;
@@ -30,13 +30,14 @@ impl Notice {
 }
 
 /// `caveats` are the history's own words for its troubles. `now` is on the steady clock.
-pub fn find(snapshot: &Snapshot, readings: &Readings, caveats: Vec<String>, now: f64) -> Vec<Notice> {
+pub fn find(snapshot: &Snapshot, own: &OwnMetrics, caveats: Vec<String>, now: f64) -> Vec<Notice> {
     let history = caveats.into_iter().map(|caveat| Notice::new("history", caveat, "Live figures are not affected."));
     let kinds = [
         history.collect(),
-        Vec::from_iter(refused_config(readings)),
+        Vec::from_iter(rejected_config(own)),
         Vec::from_iter(overflow(snapshot)),
-        failed_probes(readings),
+        Vec::from_iter(failed_notifications(own)),
+        failed_probes(own),
         lost_headers(snapshot, now),
         lost_waits(snapshot, now),
         unread_headers(snapshot),
@@ -53,9 +54,9 @@ fn shorten(mut notices: Vec<Notice>) -> Vec<Notice> {
     notices
 }
 
-fn refused_config(readings: &Readings) -> Option<Notice> {
-    readings.all(catalog::CONFIG_OK).iter().any(|ok| ok.value == 0.0).then(|| {
-        let problem = "The last reload was refused, so the old config is in force.";
+fn rejected_config(own: &OwnMetrics) -> Option<Notice> {
+    own.all(catalog::CONFIG_OK).iter().any(|ok| ok.value == 0.0).then(|| {
+        let problem = "The last reload was rejected, so the old config is in force.";
         Notice::new("config", problem, "`ratewatch check-config` names the mistake.")
     })
 }
@@ -72,8 +73,16 @@ fn overflow(Snapshot { totals, .. }: &Snapshot) -> Option<Notice> {
     })
 }
 
-fn failed_probes(readings: &Readings) -> Vec<Notice> {
-    let verdicts = readings.all(catalog::PROBE_VERDICT).iter().filter(|verdict| verdict.value == 1.0);
+fn failed_notifications(own: &OwnMetrics) -> Option<Notice> {
+    let failed = own.all(catalog::NOTIFICATIONS).iter().find(|sample| sample.label("result") == "failed")?.value;
+    (failed > 0.0).then(|| {
+        let problem = format!("{} could not be posted to a webhook.", plural(failed as u64, "message"));
+        Notice::new("notify", problem, "The agent's log says why, and `ratewatch notify` sends a test.")
+    })
+}
+
+fn failed_probes(own: &OwnMetrics) -> Vec<Notice> {
+    let verdicts = own.all(catalog::PROBE_VERDICT).iter().filter(|verdict| verdict.value == 1.0);
     let failed = verdicts.filter(|verdict| verdict.label("verdict") != "headers-intact").map(|verdict| {
         let problem = format!("The last verdict of probe {} was {}.", verdict.label("probe"), verdict.label("verdict"));
         Notice::new("probe", problem, "The agent's log says why, and gives the repair.")
@@ -83,52 +92,51 @@ fn failed_probes(readings: &Readings) -> Vec<Notice> {
 
 /// One client's responses from one provider, over all accounts and models.
 #[derive(Default)]
-struct Tally {
+struct Losses {
     lost: u64,
     out_of: u64,
     is_recent: bool,
 }
 
-type Tallies<'a> = BTreeMap<(&'a Label, &'a Label), Tally>;
+type LossesByClient<'a> = BTreeMap<(&'a Label, &'a Label), Losses>;
 
 /// `read` gives `None` for a client that says nothing either way.
-fn tally(snapshot: &Snapshot, read: impl Fn(&ClientCounts) -> Option<Tally>) -> Tallies<'_> {
-    let mut tallies = Tallies::new();
+fn count_losses(snapshot: &Snapshot, read: impl Fn(&ClientCounts) -> Option<Losses>) -> LossesByClient<'_> {
+    let mut by_client = LossesByClient::new();
     for scope in snapshot.scopes.iter().filter(|scope| scope.id.provider != OVERFLOW) {
         for (counts, more) in scope.clients.iter().filter_map(|counts| Some((counts, read(counts)?))) {
-            let sum = tallies.entry((&scope.id.provider, &counts.client)).or_default();
+            let sum = by_client.entry((&scope.id.provider, &counts.client)).or_default();
             sum.lost += more.lost;
             sum.out_of += more.out_of;
             sum.is_recent |= more.is_recent;
         }
     }
-    tallies
+    by_client
 }
 
 /// The recent losses, largest first.
-fn losses<'a>(tallies: &'a Tallies<'a>) -> Vec<(&'a Label, &'a str, &'a Tally)> {
-    let recent = tallies.iter().filter(|(_, tally)| tally.is_recent);
-    let mut losses: Vec<_> =
-        recent.map(|((provider, client), tally)| (*provider, client_name(client), tally)).collect();
-    losses.sort_by_key(|(.., tally)| std::cmp::Reverse(tally.lost));
+fn recent_losses<'a>(by_client: &'a LossesByClient<'a>) -> Vec<(&'a Label, &'a str, &'a Losses)> {
+    let recent = by_client.iter().filter(|(_, loss)| loss.is_recent);
+    let mut losses: Vec<_> = recent.map(|((provider, client), loss)| (*provider, client_name(client), loss)).collect();
+    losses.sort_by_key(|(.., loss)| std::cmp::Reverse(loss.lost));
     losses
 }
 
 fn lost_headers(snapshot: &Snapshot, now: f64) -> Vec<Notice> {
-    let tallies = tally(snapshot, |counts| {
+    let by_client = count_losses(snapshot, |counts| {
         let has_seen_buckets = !counts.throttled.is_empty();
-        (has_seen_buckets || counts.headers_missing > 0).then(|| Tally {
+        (has_seen_buckets || counts.headers_missing > 0).then(|| Losses {
             lost: counts.headers_missing,
             out_of: counts.responses[Outcome::Ok as usize],
             is_recent: now - counts.last_headers_missing <= RECENT,
         })
     });
     let mut intact = BTreeMap::<&Label, Vec<&str>>::new();
-    for ((provider, client), _) in tallies.iter().filter(|(_, tally)| !tally.is_recent) {
+    for ((provider, client), _) in by_client.iter().filter(|(_, loss)| !loss.is_recent) {
         intact.entry(provider).or_default().push(client_name(client));
     }
-    let notice = |(provider, client, tally): (&Label, &str, &Tally)| {
-        let (lost, out_of) = (count(tally.lost as f64), plural(tally.out_of, "response"));
+    let notice = |(provider, client, loss): (&Label, &str, &Losses)| {
+        let (lost, out_of) = (count(loss.lost as f64), plural(loss.out_of, "response"));
         let problem = format!("{lost} of {out_of} from {provider} to {client} had no rate-limit headers");
         let (problem, advice) = match intact.get(provider) {
             Some(others) => (
@@ -142,24 +150,24 @@ fn lost_headers(snapshot: &Snapshot, now: f64) -> Vec<Notice> {
         };
         Notice::new("headers_missing", problem, advice)
     };
-    losses(&tallies).into_iter().map(notice).collect()
+    recent_losses(&by_client).into_iter().map(notice).collect()
 }
 
 fn lost_waits(snapshot: &Snapshot, now: f64) -> Vec<Notice> {
-    let tallies = tally(snapshot, |counts| {
+    let by_client = count_losses(snapshot, |counts| {
         let out_of = counts.responses[Outcome::Throttled as usize];
         let is_recent = now - counts.last_retry_after_missing <= RECENT;
-        (out_of > 0).then_some(Tally { lost: counts.retry_after_missing, out_of, is_recent })
+        (out_of > 0).then_some(Losses { lost: counts.retry_after_missing, out_of, is_recent })
     });
-    let notice = |(provider, client, tally): (&Label, &str, &Tally)| {
-        let (lost, out_of) = (count(tally.lost as f64), plural(tally.out_of, "throttled response"));
+    let notice = |(provider, client, loss): (&Label, &str, &Losses)| {
+        let (lost, out_of) = (count(loss.lost as f64), plural(loss.out_of, "throttled response"));
         Notice::new(
             "retry_after_missing",
             format!("{lost} of {out_of} from {provider} to {client} had no retry-after."),
             "The client has to guess how long to wait. If the provider sends that header, allow it at the gateway.",
         )
     };
-    losses(&tallies).into_iter().map(notice).collect()
+    recent_losses(&by_client).into_iter().map(notice).collect()
 }
 
 fn unread_headers(snapshot: &Snapshot) -> Vec<Notice> {
@@ -217,7 +225,7 @@ mod tests {
             engine.apply(&mut dialects.normalize(record.ok().unwrap(), START), Now::at(START));
         });
         let now = START + seconds_later;
-        let notices = find(&engine.snapshot(Now::at(now)), &Readings::default(), Vec::new(), now);
+        let notices = find(&engine.snapshot(Now::at(now)), &OwnMetrics::default(), Vec::new(), now);
         notices.into_iter().map(|notice| notice.problem).collect()
     }
 

@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::listing::{Listing, Search};
+use super::listing::Listing;
 use super::notices::{self, Notice};
-use super::sources::{Readings, Sources};
+use super::search::Search;
+use super::sources::{OwnMetrics, Sources};
 use crate::agent::Agent;
-use crate::history::rollup::QUIET;
-use crate::history::storm::{BucketName, Query, Storm};
+use crate::history::storm::{BucketName, Kind, Query, Storm};
 use crate::model::number;
 use crate::store::HistoryStore;
 
@@ -23,8 +23,11 @@ pub struct Overview {
     pub uptime: f64,
     #[serde(flatten)]
     pub listing: Listing,
-    /// The newest that are not over. A refusal that names no bucket shows only here.
+    /// The newest that match and are not over. A refusal that names no bucket shows only here.
     pub storms: Vec<Storm>,
+    /// The storms that are not over, and the spend caps among them, whatever the search.
+    pub ongoing_storms: usize,
+    pub ongoing_spend_caps: usize,
     pub notices: Vec<Notice>,
     #[serde(flatten)]
     pub sources: Sources,
@@ -34,21 +37,18 @@ impl Overview {
     /// It may read the disk. History that cannot be read costs only the charts and the storms.
     pub(super) fn take(agent: &Agent, store: &HistoryStore, search: &Search) -> Self {
         let (snapshot, now) = (agent.snapshot(), agent.now());
-        let readings = Readings::of(&agent.instruments);
-        let mut listing = search.list(&snapshot.rows);
+        let own = OwnMetrics::of(&agent.instruments);
+        let filter = search.filter(&snapshot);
+        let mut listing = Listing::new(&snapshot.rows, search, &filter);
         let charted = search.chart.map_or(Ok(()), |seconds| chart(&mut listing, store, now.wall, seconds));
-        let recent = Query {
-            since: now.wall - QUIET,
-            provider: search.provider().map(str::to_owned),
-            limit: if search.search.trim().is_empty() { MAX_STORMS } else { SEARCHED_STORMS },
-            ..Query::default()
-        };
-        let (mut storms, caveats) = match charted.and_then(|()| store.storms(&recent)) {
+        let ongoing = Query { ongoing_only: true, since: now.wall, limit: SEARCHED_STORMS, ..Query::default() };
+        let (mut storms, caveats) = match charted.and_then(|()| store.storms(&ongoing)) {
             Ok(found) => (found.storms, found.caveats),
             Err(error) => (Vec::new(), vec![format!("History cannot be read: {error:#}.")]),
         };
-        storms.retain(|storm| storm.ongoing);
-        search.retain_matching(&mut storms);
+        let ongoing_storms = storms.len();
+        let ongoing_spend_caps = storms.iter().filter(|storm| storm.kind == Kind::SpendCap).count();
+        storms.retain(|storm| filter.has_storm(storm));
         storms.truncate(MAX_STORMS);
         Self {
             time: number::to_millis(now.wall),
@@ -56,8 +56,10 @@ impl Overview {
             uptime: (now.steady - agent.clock.started()).floor(),
             listing,
             storms,
-            notices: notices::find(&snapshot, &readings, caveats, now.steady),
-            sources: readings.sources(),
+            ongoing_storms,
+            ongoing_spend_caps,
+            notices: notices::find(&snapshot, &own, caveats, now.steady),
+            sources: own.sources(),
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::metrics::{self, Kind, Series, Sink, Value};
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Sources {
     pub sources: Vec<Source>,
-    /// Records rejected and requests refused, by reason.
+    /// The records and the whole requests that the agent rejected, by reason.
     pub dropped: BTreeMap<String, u64>,
     pub refused: BTreeMap<String, u64>,
 }
@@ -27,34 +27,34 @@ pub struct Source {
 
 /// The agent's own gauges and counters.
 #[derive(Default)]
-pub struct Readings {
-    families: Vec<(String, Vec<Reading>)>,
+pub struct OwnMetrics {
+    families: Vec<(String, Vec<Sample>)>,
 }
 
-pub struct Reading {
+pub struct Sample {
     labels: BTreeMap<String, String>,
     pub value: f64,
 }
 
-impl Reading {
+impl Sample {
     pub fn label(&self, name: &str) -> &str {
         self.labels.get(name).map_or("", String::as_str)
     }
 }
 
-impl Readings {
+impl OwnMetrics {
     pub fn of(instruments: &Instruments) -> Self {
-        let mut readings = Self::default();
-        metrics::walk_registry(&instruments.gather(), &mut readings);
-        readings
+        let mut own = Self::default();
+        metrics::walk_registry(&instruments.gather(), &mut own);
+        own
     }
 
-    pub fn all(&self, metric: &Metric) -> &[Reading] {
-        self.families.iter().find(|(name, _)| name == metric.name).map_or(&[], |(_, readings)| readings)
+    pub fn all(&self, metric: &Metric) -> &[Sample] {
+        self.families.iter().find(|(name, _)| name == metric.name).map_or(&[], |(_, samples)| samples)
     }
 
     pub fn sources(&self) -> Sources {
-        let source = |captures: &Reading| {
+        let source = |captures: &Sample| {
             let name = captures.label("source");
             let last = self.all(catalog::LAST_CAPTURE).iter().find(|last| last.label("source") == name);
             let last_capture = last.map(|last| crate::model::number::to_millis(last.value));
@@ -72,15 +72,15 @@ impl Readings {
     }
 }
 
-impl Sink for Readings {
+impl Sink for OwnMetrics {
     fn family(&mut self, name: &str, _: Kind, _: &str) {
         self.families.push((name.to_owned(), Vec::new()));
     }
 
     fn series(&mut self, series: Series<'_>) {
-        if let (Value::Number(value), Some((_, readings))) = (series.value, self.families.last_mut()) {
+        if let (Value::Number(value), Some((_, samples))) = (series.value, self.families.last_mut()) {
             let labels = series.labels().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-            readings.push(Reading { labels, value });
+            samples.push(Sample { labels, value });
         }
     }
 }

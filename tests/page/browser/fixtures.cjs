@@ -51,4 +51,8 @@ function storm(greedy, fields = {}) {
   });
 }
 
-module.exports = { agentFor, bucket, open, storm };
+const names = (page) => page.locator("#buckets .name > :first-child a").allTextContents();
+const rowCount = (page, rows) =>
+  page.waitForFunction((rows) => document.querySelectorAll("#buckets tbody tr").length === rows, rows);
+
+module.exports = { agentFor, bucket, names, open, rowCount, storm };

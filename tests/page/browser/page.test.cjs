@@ -3,20 +3,18 @@ const { execFileSync } = require("node:child_process");
 const { once } = require("node:events");
 const http = require("node:http");
 const { test } = require("node:test");
-const { agentFor, bucket, open, storm } = require("./fixtures.cjs");
+const { agentFor, bucket, names, open, rowCount, storm } = require("./fixtures.cjs");
 
 const MARKUP = `<img src=x onerror="document.title='run'"><b>&amp;`;
 
-const names = (page) => page.locator("#buckets .name a").allTextContents();
-const rowCount = (page, rows) =>
-  page.waitForFunction((rows) => document.querySelectorAll("#buckets tbody tr").length === rows, rows);
-
-test("the empty page gives a command that fills it", async (t) => {
-  const agent = await agentFor(t);
-  const page = await open(t, agent.url);
+test("the empty page gives a command that fills it, when the roles have separate tokens too", async (t) => {
+  const env = { RATEWATCH_READER_TOKEN: "read-me", RATEWATCH_SENDER_TOKEN: "send-me" };
+  const agent = await agentFor(t, { env });
+  const page = await open(t, agent.url, { httpCredentials: { username: "anyone", password: "read-me" } });
+  assert.match(await page.textContent("#sources"), /None yet.*Counted since the agent started/);
   const command = await page.locator("#welcome pre").textContent();
   assert.ok(command.startsWith(`curl '${agent.url}/v1/captures'`), command);
-  execFileSync("sh", ["-c", command], { env: { PATH: process.env.PATH }, stdio: "pipe" });
+  execFileSync("sh", ["-c", command], { env: { PATH: process.env.PATH, ...env }, stdio: "pipe" });
   assert.equal(await page.locator("#buckets .level").textContent(), "42%");
   assert.match(await page.locator("#sources tbody tr").first().textContent(), /^Hooks and logsReporting1/);
 });
@@ -82,7 +80,7 @@ test("labels that hold HTML stay text, and fit a phone in light and dark", async
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
   };
   await check("#buckets", "#close-up", "#notices", "#recent-storms", "[name=provider]");
-  await page.locator("#buckets a").click();
+  await page.locator("#buckets a").first().click();
   await page.getByRole("link", { name: "Follow the worst" }).waitFor();
   await page.locator("#recent-storms a").click();
   await check("#spenders", "h1");
@@ -110,6 +108,7 @@ test("10,000 buckets are searched, filtered and paged by keyboard", async (t) =>
   await page.getByText("1–25 of 30").waitFor();
   await page.getByRole("link", { name: "Next" }).press("Enter");
   await rowCount(page, 5);
+  assert.equal(await page.evaluate(() => document.activeElement.textContent), "Buckets");
   assert.equal((await names(page))[0], "model-00025 requests");
   await page.getByRole("link", { name: "10,000 All" }).press("Enter");
   await rowCount(page, 25);

@@ -2,7 +2,7 @@
 
 const TIMEOUT_MS = 10_000;
 
-/** A failure in words for the reader. `status` is absent if no answer came. */
+/** A failure in words for the reader. `status` is present only if the agent itself answered, or a login is needed. */
 export class AgentError extends Error {
   /** @param {string} message @param {number} [status] */
   constructor(message, status) {
@@ -26,14 +26,24 @@ export async function getText(path, params = {}) {
     throw new AgentError("The agent cannot be reached.");
   }
   if (response.ok) return text;
-  if (response.status === 401)
-    throw new AgentError("The agent needs its token. Reload, and give it as the password.", 401);
-  const isOurs = response.headers.get("content-type") === "application/json";
-  const reason = isOurs
-    ? `The agent said: ${JSON.parse(text).error}.`
-    : "The agent cannot be reached through the proxy.";
-  throw new AgentError(`${reason} (${response.status})`, response.status);
+  if (response.status === 401) throw new AgentError("The agent needs its reader token, as the password.", 401);
+  const reason = parsed(text)?.error;
+  if (typeof reason === "string") throw new AgentError(`The agent said: ${reason}.`, response.status);
+  throw new AgentError(`The agent cannot be reached: a proxy answered ${response.status}.`);
 }
 
 /** @type {(path: string, params?: Record<string, string | null>) => Promise<any>} */
-export const getJson = async (path, params) => JSON.parse(await getText(path, params));
+export async function getJson(path, params) {
+  const answer = parsed(await getText(path, params));
+  if (!answer) throw new AgentError("The answer did not come from the agent. A proxy may want you to log in again.");
+  return answer;
+}
+
+/** @type {(text: string) => any} */
+function parsed(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

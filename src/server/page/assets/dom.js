@@ -27,19 +27,32 @@ function nodes(child) {
 
 /**
  * Changes only what differs, so that a refresh keeps the selection, the focus and a click that is under way.
+ * An element with an `id` or a `data-key` stays the same element wherever it moves among its siblings.
  * @type {(parent: Element, content: Child) => void}
  */
 export function patch(parent, content) {
-  const wanted = nodes(content);
-  wanted.forEach((node, index) => {
-    const old = parent.childNodes[index];
-    if (!old) parent.append(node);
-    else if (old.nodeName !== node.nodeName) old.replaceWith(node);
-    else if (old instanceof Element && node instanceof Element) patchElement(old, node);
+  /** @type {Map<string, ChildNode[]>} */
+  const unused = new Map();
+  for (const old of parent.childNodes) unused.get(identity(old))?.push(old) ?? unused.set(identity(old), [old]);
+  const kept = nodes(content).map((node) => {
+    const old = unused.get(identity(node))?.shift();
+    if (!old) return node;
+    if (old instanceof Element && node instanceof Element) patchElement(old, node);
     else if (old.nodeValue !== node.nodeValue) old.nodeValue = node.nodeValue;
+    return old;
   });
-  while (parent.childNodes.length > wanted.length) parent.lastChild?.remove();
+  for (const old of [...unused.values()].flat()) old.remove();
+  kept.forEach((node, index) => {
+    // Moving the element that has the focus would take the focus from it, so the others move around it.
+    const hasFocus = node.contains(document.activeElement);
+    while (hasFocus && parent.childNodes[index] !== node) parent.append(parent.childNodes[index]);
+    if (parent.childNodes[index] !== node) parent.insertBefore(node, parent.childNodes[index] ?? null);
+  });
 }
+
+/** @type {(node: Node) => string} */
+const identity = (node) =>
+  node instanceof Element ? `${node.nodeName} ${node.getAttribute("data-key") ?? node.id}` : node.nodeName;
 
 /** @type {(old: Element, wanted: Element) => void} */
 function patchElement(old, wanted) {
@@ -80,3 +93,7 @@ export function snippet(text, label) {
   const button = html("button", { type: "button", "data-action": "copy", "aria-label": label }, "Copy");
   return html("div", { class: "snippet" }, html("pre", { tabindex: 0 }, text), button);
 }
+
+/** Stands in for what cannot be shown. @type {(title: string, ...explanation: Child[]) => Element} */
+export const placeholder = (title, ...explanation) =>
+  html("section", { id: "placeholder", class: "card blank" }, html("h1", {}, title), html("p", {}, explanation));

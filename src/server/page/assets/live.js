@@ -1,16 +1,24 @@
 // The front page.
 
-import { agentUrl, getJson } from "./agent.js";
-import { PAGE_SIZE, STATES, bucketTable, closeUp, keyOf, pager } from "./buckets.js";
-import { badge, html, snippet } from "./dom.js";
-import { linkTo, stormLink } from "./route.js";
-import { noticeList, silence, sourceList } from "./sources.js";
+import { getJson } from "./agent.js";
+import { PAGE_SIZE, STATES, bucketTable, keyOf, pager } from "./buckets.js";
+import { closeUp, missingBucket } from "./close-up.js";
+import { html } from "./dom.js";
+import { linkTo } from "./route.js";
+import { noticeList, sourceList } from "./sources.js";
 import { recentStorms } from "./storms.js";
-import { count, duration, known, plural } from "./words.js";
+import { stormBanners, summary, title } from "./summary.js";
+import { welcome } from "./welcome.js";
+import { duration } from "./words.js";
 
+const REFRESH_MS = 1000;
 const DEFAULT_SPAN = 300;
+const SPANS = { "": "Last 5 min", 3600: "Last hour", 86400: "Last day" };
 const RECENT_STORMS = 4;
 const RANKS = Object.keys(STATES);
+/** By how much another bucket in the same state must be worse for the close-up to move on to it. */
+const CLEARLY_SOONER = 3;
+const CLEARLY_LOWER = 0.1;
 
 /** What the last refresh of this address showed. */
 let shown = { address: "", focus: "", order: [""] };
@@ -20,35 +28,44 @@ export async function liveView(route) {
   const { params } = route;
   if (shown.address !== String(params)) shown = { address: String(params), focus: "", order: [] };
   const span = Number(params.get("chart")) || DEFAULT_SPAN;
+  const pinned = params.get("focus");
   const search = { ...Object.fromEntries(params), limit: String(PAGE_SIZE), chart: String(span) };
-  /** @type {[Overview, StormListing | undefined]} */
-  const [overview, storms] = await Promise.all([
-    getJson("v1/status", { ...search, focus: params.get("focus") ?? shown.focus }),
-    // The overview says what is wrong with the history.
-    getJson("v1/storms", { limit: String(RECENT_STORMS), provider: params.get("provider") }).catch(() => undefined),
-  ]);
+  /** @type {Overview} */
+  const overview = await getJson("v1/status", { ...search, focus: pinned || shown.focus });
+  // One after the other, since each request may ask for the token. The overview says what is wrong with the history.
+  const recent = { limit: String(RECENT_STORMS), provider: params.get("provider"), account: params.get("account") };
+  const storms = await getJson("v1/storms", recent).catch(() => undefined);
 
   const buckets = steadied(overview.buckets);
-  // Left to itself, the close-up moves on only to a bucket that is in a worse state.
-  const [worst] = overview.buckets;
-  const focus =
-    overview.focus && (params.has("focus") || overview.focus.state === worst?.state) ? overview.focus : worst;
+  const focus = pinned ? overview.focus : followed(overview.focus, overview.buckets);
   shown = { ...shown, focus: focus ? keyOf(focus) : "", order: buckets.map(keyOf) };
 
-  const rest = [
+  const inFocus = focus ? closeUp(focus, route, span) : pinned && missingBucket(pinned, route);
+  const list = buckets.length > 0 ? [bucketTable(buckets, focus, route, span), pager(overview, route)] : noMatch();
+  const hasBuckets = overview.total > 0;
+  const content = [
+    (hasBuckets || overview.ongoing_storms > 0) && summary(overview, route),
+    stormBanners(overview),
+    inFocus,
+    hasBuckets ? [filters(overview, route), html("div", { id: "list", class: "card flush" }, list)] : welcome(overview),
     noticeList(overview.notices),
     html("div", { class: "pair" }, storms && recentStorms(storms), sourceList(overview)),
     html("footer", {}, `ratewatch ${overview.version} · up ${duration(overview.uptime)} · times are UTC`),
   ];
-  const banners = overview.storms.map(banner);
-  if (overview.total === 0) return { title: "", above: [banners, welcome(overview)], below: rest };
-  const list = buckets.length > 0 ? [bucketTable(buckets, focus, route, span), pager(overview, route)] : noMatch();
-  return {
-    title: title(overview.states),
-    above: [summary(overview, route), html("div", {}, banners), focus && closeUp(focus, route, span)],
-    below: [html("div", { class: "card flush" }, list), rest],
-    providers: overview.providers,
-  };
+  return { title: title(overview), content, refreshMs: REFRESH_MS };
+}
+
+/**
+ * The close-up does not flit between buckets that are about as bad.
+ * @type {(current: Bucket | undefined, worstFirst: Bucket[]) => Bucket | undefined}
+ */
+function followed(current, [worst]) {
+  if (!current || current.state !== worst?.state) return worst;
+  const isClearlyWorse =
+    worst.state === "warning"
+      ? (worst.throttle_eta ?? Infinity) < (current.throttle_eta ?? Infinity) - CLEARLY_SOONER
+      : (worst.headroom ?? 1) < (current.headroom ?? 1) - CLEARLY_LOWER;
+  return isClearlyWorse ? worst : current;
 }
 
 /** Under the pointer or the keyboard's focus, a row moves only if its state does. @type {(buckets: Bucket[]) => Bucket[]} */
@@ -59,80 +76,32 @@ function steadied(buckets) {
   return [...buckets].sort((a, b) => RANKS.indexOf(a.state) - RANKS.indexOf(b.state) || place(a) - place(b));
 }
 
-/** @type {(states: Overview["states"]) => string} */
-function title({ throttled, warning }) {
-  return throttled ? `${count(throttled)} throttled` : warning ? plural(warning, "warning") : "";
-}
-
 /** @type {(overview: Overview, route: Route) => Element} */
-function summary(overview, route) {
-  const { states, total, notices, storms } = overview;
-  const { throttled, warning } = states;
-  const headline =
-    (throttled && `${plural(throttled, "bucket")} throttled`) ||
-    (warning && `${plural(warning, "bucket")} about to run out`) ||
-    (storms.length > 0 && "Calls were refused in the last minute") ||
-    known(silence(overview), (seconds) => `No captures for ${duration(seconds)}`) ||
-    (states.low ? `${plural(states.low, "bucket")} low on headroom` : "No throttling expected");
-  /** @type {(state: string, text: string, buckets: number) => Element} */
-  const chip = (state, text, buckets) => {
-    const isCurrent = state === (route.params.get("state") ?? "");
-    const href = linkTo(route, { state, offset: "", focus: "" });
-    const look = `chip ${buckets > 0 ? state : "none"}`;
-    return html("a", { class: look, href, "aria-current": isCurrent }, html("b", {}, count(buckets)), ` ${text}`);
+function filters({ providers }, route) {
+  /** @type {(name: string, label: string, choices: string[][], resets?: string) => Element} */
+  const menu = (name, label, choices, resets) => {
+    const options = choices.map(([value, text]) => html("option", { value }, text));
+    return html("select", { name, "aria-label": label, "data-resets": resets }, options);
   };
-  const chips = Object.entries(STATES).map(([state, text]) =>
-    chip(state, text, states[/** @type {State} */ (state)] ?? 0),
-  );
-  const toNotices = { type: "button", class: "chip", "data-action": "notices" };
+  const account = route.params.get("account");
+  const names = [...new Set([...providers, route.params.get("provider") ?? ""])].filter(Boolean);
+  const spans = Object.entries(SPANS).sort(([a], [b]) => Number(a) - Number(b));
   return html(
-    "div",
-    { class: "heading summary" },
-    html("h1", {}, headline),
-    html(
-      "nav",
-      { "aria-label": "Buckets by state" },
-      chip("", "All", total),
-      chips,
-      notices.length > 0 && html("button", toNotices, `${plural(notices.length, "notice")} ↓`),
-    ),
+    "form",
+    { id: "filters", role: "search", "data-resets": "focus" },
+    html("h2", { tabindex: -1 }, "Buckets"),
+    account && html("a", { class: "chip", href: linkTo(route, { account: "", offset: "" }) }, `Account: ${account} ×`),
+    html("input", {
+      name: "search",
+      type: "search",
+      "aria-label": "Search buckets",
+      placeholder: 'Bucket, client or "exact name"  ( / )',
+      autocomplete: "off",
+    }),
+    menu("provider", "Provider", [["", "All providers"], ...names.map((name) => [name, name])]),
+    menu("chart", "Chart period", spans, ""),
   );
-}
-
-/** @type {(storm: Storm) => Element} */
-function banner(storm) {
-  const parts = [badge("throttled", "Storm"), html("span", {}, storm.conclusion), html("b", {}, "Post-mortem →")];
-  return html("a", { class: "banner throttled", href: stormLink(storm) }, parts);
 }
 
 /** @type {() => Element} */
 const noMatch = () => html("p", { class: "blank" }, "No bucket matches. ", html("a", { href: "#/" }, "Show all"));
-
-/** @type {(overview: Overview) => Element} */
-function welcome({ sources }) {
-  const url = String(agentUrl("v1/captures")).replaceAll("'", "%27");
-  const command = `curl '${url}' -H "Authorization: Bearer $RATEWATCH_TOKEN" -d '{
-  "provider": "example", "client": "my-first-capture", "status": 200,
-  "headers": {"x-ratelimit-limit": "100", "x-ratelimit-remaining": "42", "x-ratelimit-reset": "60"}
-}'`;
-  const hasCaptures = sources.some((source) => source.captures > 0);
-  const explanation = hasCaptures
-    ? "Captures have arrived, but no recent one had rate-limit headers. For a provider that sends none, declare its limits in the config. This capture has them:"
-    : "A capture is the status and headers of one API response. Paste this into a terminal, and its bucket appears here:";
-  const code = (/** @type {string} */ text) => html("code", {}, text);
-  return html(
-    "section",
-    { id: "welcome", class: "card" },
-    html("h1", {}, hasCaptures ? "No live buckets" : "Waiting for the first capture"),
-    html("p", {}, explanation),
-    snippet(command, "Copy the command"),
-    html(
-      "ul",
-      {},
-      html("li", {}, "From a Python or Node SDK: wrap the client with ", code("ratewatch.watch(client)")),
-      html("li", {}, "From a proxy’s access log: ", code("ratewatch send --follow FILE")),
-      html("li", {}, "From OpenTelemetry: export traces to this address"),
-      html("li", {}, "To see a simulated storm: ", code("ratewatch demo")),
-    ),
-  );
-}

@@ -1,46 +1,59 @@
-// Keeps the view of the current address up to date, and handles input.
+// Keeps the view of the current address up to date.
 
-import { html, patch } from "./dom.js";
+import { AgentError } from "./agent.js";
+import { fillForms, listen } from "./controls.js";
+import { html, patch, placeholder } from "./dom.js";
 import { liveView } from "./live.js";
-import { currentRoute, linkTo } from "./route.js";
+import { currentRoute } from "./route.js";
 import { stormView } from "./storm.js";
 import { stormsView } from "./storms.js";
 import { clock, dotted } from "./words.js";
 
-const LIVE_MS = 1000;
-const HISTORY_MS = 3000;
+/** By the first part of the address. @type {Record<string, (route: Route, rest: string) => Promise<View>>} */
+const VIEWS = {
+  "": liveView,
+  storms: (route, id) => (id ? stormView(id) : stormsView(route)),
+};
+
+const USUAL_REFRESH_MS = 3000;
 const LONGEST_PAUSE_MS = 10_000;
 /** A refresh waits this many times as long as the last one took, so that open tabs never load an agent. */
 const PAUSE_FACTOR = 10;
 const TYPING_MS = 150;
+/** The page stops calling itself live once an answer takes this long. */
+const PATIENCE_MS = 2000;
 
 const byId = (/** @type {string} */ id) => /** @type {HTMLElement} */ (document.getElementById(id));
-const filters = /** @type {HTMLFormElement} */ (byId("filters"));
-const field = (/** @type {string} */ name) => /** @type {HTMLInputElement} */ (filters.elements.namedItem(name));
-const FIELDS = ["search", "provider", "chart"];
+const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 
 let timer = 0;
 /** An answer is shown only if no later refresh has begun. */
 let latest = 0;
 /** The view on the screen. @type {{path: string, time: number} | undefined} */
 let shown;
+/** Where to scroll once the next view is shown. @type {number | undefined} */
+let returnTo;
+/** Every request would prompt for the token again, so none is made until the reader asks. */
+let isLockedOut = false;
 
 /** @type {(route: Route) => Promise<View>} */
-function viewOf(route) {
-  const [page, id] = route.path.split("/");
-  if (page !== "storms") return liveView(route);
-  return id ? stormView(id) : stormsView(route);
+async function viewOf(route) {
+  const [page, rest] = route.path.split("/");
+  if (Object.hasOwn(VIEWS, page)) return VIEWS[page](route, rest);
+  const home = html("a", { href: "#/" }, "Go to the live buckets");
+  return { title: "No such page", content: placeholder("No such page", home) };
 }
 
 async function refresh() {
+  if (isLockedOut) return;
   const [turn, route, began] = [++latest, currentRoute(), performance.now()];
   clearTimeout(timer);
+  timer = setTimeout(showSlowness, PATIENCE_MS);
   const result = await viewOf(route).catch((/** @type {Error} */ error) => error);
   if (turn !== latest) return;
-  if (result instanceof Error) showFailure(result, route);
-  else show(result, route);
-  const pause = Math.max(route.path ? HISTORY_MS : LIVE_MS, (performance.now() - began) * PAUSE_FACTOR);
-  refreshIn(document.hidden ? LONGEST_PAUSE_MS : Math.min(pause, LONGEST_PAUSE_MS));
+  const usual = result instanceof Error ? showFailure(result, route) : show(result, route);
+  const slowed = Math.min(LONGEST_PAUSE_MS, document.hidden ? Infinity : (performance.now() - began) * PAUSE_FACTOR);
+  refreshIn(Math.max(usual ?? USUAL_REFRESH_MS, slowed));
 }
 
 /** @type {(ms: number) => void} */
@@ -49,89 +62,73 @@ function refreshIn(ms) {
   timer = setTimeout(refresh, ms);
 }
 
-/** @type {(view: View, route: Route) => void} */
-function show({ title, above, below, providers }, route) {
-  if (shown && shown.path !== route.path) {
-    clear();
-    scrollTo(0, 0);
+/** Gives the time until the next refresh, if it is not the usual one. @type {(view: View, route: Route) => number | undefined} */
+function show({ title, content, above, refreshMs }, route) {
+  if (shown?.path !== route.path) {
+    main.replaceChildren();
+    returnTo ??= 0;
   }
   shown = { path: route.path, time: Date.now() / 1000 };
   document.title = dotted(title, "ratewatch");
-  document.body.className = "live";
-  byId("pulse").textContent = "Live";
-  byId("failure").hidden = true;
-  patch(byId("above"), above);
-  patch(byId("below"), below);
-  filters.hidden = !providers;
-  const names = [...new Set([...(providers ?? []), route.params.get("provider") ?? ""])].filter(Boolean);
-  const options = names.map((name) => html("option", { value: name }, name));
-  patch(field("provider"), [html("option", { value: "" }, "All providers"), options]);
-  showRoute();
+  showPulse("live", "Live", false);
+
+  // A field that is being typed in keeps its place on the screen, whatever comes and goes above it.
+  const field = document.querySelector("form :focus");
+  const top = field?.getBoundingClientRect().top;
+  patch(main, content ?? above);
+  fillForms();
+  if (field?.isConnected && top !== undefined) scrollBy(0, field.getBoundingClientRect().top - top);
+  if (returnTo !== undefined) scrollTo(0, returnTo);
+  returnTo = undefined;
+  return refreshMs;
 }
 
-/** Old figures stay, greyed out and dated. @type {(error: Error, route: Route) => void} */
+/** Old figures stay, greyed out and dated. @type {(error: Error, route: Route) => undefined} */
 function showFailure(error, route) {
-  if (shown?.path !== route.path) clear();
-  const age = shown ? ` These figures are from ${clock(shown.time)} UTC.` : "";
+  const status = error instanceof AgentError ? error.status : undefined;
+  isLockedOut = status === 401;
+  const remedy =
+    (isLockedOut && html("button", { type: "button", "data-action": "reload" }, "Enter the token")) ||
+    (status === 400 && html("a", { href: `#/${route.path.split("/")[0]}` }, "Start over")) ||
+    "Trying again.";
   document.title = "Not updating · ratewatch";
-  document.body.className = "stale";
-  byId("pulse").textContent = "Not updating";
-  patch(byId("failure"), `${error.message}${age} Trying again.`);
-  byId("failure").hidden = false;
-}
-
-function clear() {
-  shown = undefined;
-  filters.hidden = true;
-  for (const id of ["above", "below"]) byId(id).replaceChildren();
-}
-
-function showRoute() {
-  const { path, params } = currentRoute();
-  for (const name of FIELDS) {
-    const value = params.get(name) ?? "";
-    if (field(name).value !== value) field(name).value = value;
+  if (shown?.path === route.path) {
+    showPulse("stale", "Not updating", [error.message, age(), " ", remedy]);
+  } else {
+    shown = undefined;
+    showPulse("stale", "Not updating", false);
+    const headline = status === 400 ? "This link is not valid" : "Nothing to show";
+    patch(main, placeholder(headline, html("span", { role: "alert" }, error.message), " ", remedy));
   }
+}
+
+function showSlowness() {
+  if (document.body.className !== "stale") showPulse("stale", "Waiting", ["The agent is slow to answer.", age()]);
+}
+
+const age = () => shown && ` These figures are from ${clock(shown.time)} UTC.`;
+
+/** @type {(look: "live" | "stale", word: string, trouble: Child) => void} */
+function showPulse(look, word, trouble) {
+  document.body.className = look;
+  byId("pulse").textContent = word;
+  byId("failure").hidden = !trouble;
+  patch(byId("failure"), trouble);
+}
+
+function navigate() {
+  returnTo = history.state?.scrollY;
+  const page = `#/${currentRoute().path.split("/")[0]}`;
   for (const link of document.querySelectorAll("header nav a")) {
-    link.ariaCurrent = link.getAttribute("href") === `#/${path.split("/")[0]}` ? "page" : null;
+    link.ariaCurrent = link.getAttribute("href") === page ? "page" : null;
   }
+  refresh();
 }
 
-/** @type {Record<string, (target: Element) => void>} */
-const ACTIONS = {
-  top: () => scrollTo(0, 0),
-  notices: () => byId("notices").scrollIntoView(),
-  async copy(button) {
-    const text = /** @type {Element} */ (button.previousElementSibling);
-    try {
-      await navigator.clipboard.writeText(text.textContent ?? "");
-      button.textContent = "Copied";
-    } catch {
-      // Browsers keep the clipboard from pages on plain HTTP.
-      getSelection()?.selectAllChildren(text);
-      button.textContent = "Selected";
-    }
-  },
-};
-
-document.addEventListener("click", ({ target }) => {
-  const control = target instanceof Element ? target.closest("[data-action]") : null;
-  if (control) ACTIONS[control.getAttribute("data-action") ?? ""](control);
-});
-document.addEventListener("keydown", (event) => {
-  if (event.key !== "/" || filters.hidden || event.target === field("search")) return;
-  event.preventDefault();
-  field("search").focus();
-});
-filters.addEventListener("submit", (event) => event.preventDefault());
-filters.addEventListener("input", ({ target }) => {
-  const { name, value } = /** @type {HTMLInputElement} */ (target);
-  const backToTop = name !== "chart" && { offset: "", focus: "" };
-  history.replaceState(null, "", linkTo(currentRoute(), { [name]: value, ...backToTop }));
+listen(() => {
   latest++;
   refreshIn(TYPING_MS);
 });
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
-addEventListener("hashchange", refresh);
-
-refresh();
+addEventListener("hashchange", navigate);
+navigate();

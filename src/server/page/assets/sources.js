@@ -1,7 +1,7 @@
 // What is reporting, and what is missing from the picture.
 
 import { badge, card, html, stacked, table } from "./dom.js";
-import { ago, count, known, spaced } from "./words.js";
+import { ago, count, duration, known, spaced } from "./words.js";
 
 /** A source that has sent nothing for this long is quiet. */
 const QUIET = 60;
@@ -22,11 +22,11 @@ export function silence({ sources, time, uptime }) {
 }
 
 /** @type {(overview: Overview) => Element} */
-export function sourceList({ sources, time, dropped, refused }) {
+export function sourceList({ sources, time, uptime, dropped, refused }) {
   const busiestFirst = [...sources].sort((a, b) => b.captures - a.captures);
   const rows = busiestFirst.map(({ source, captures, last_capture: last }) => {
     const [look, word] =
-      last === undefined ? ["none", "Unused"] : time - last > QUIET ? ["low", "Quiet"] : ["ok", "Reporting"];
+      last === undefined ? ["none", "None yet"] : time - last > QUIET ? ["low", "Quiet"] : ["ok", "Reporting"];
     return [NAMES[source] ?? source, badge(look, word), count(captures), known(last, (at) => ago(time - at)) || "–"];
   });
   /** @type {(title: string, counts: Record<string, number>) => Child} */
@@ -38,8 +38,9 @@ export function sourceList({ sources, time, dropped, refused }) {
     "sources",
     "Sources",
     table(["Source", "State", "#Captures", "#Last"], rows),
+    html("p", { class: "detail" }, `Counted since the agent started, ${duration(uptime)} ago`),
     losses("Records rejected", dropped),
-    losses("Requests turned away", refused),
+    losses("Requests rejected", refused),
   );
 }
 
