@@ -41,7 +41,7 @@ pub struct Header<'a> {
 }
 
 /// What a call used, where its sender knows.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     pub tokens: Option<f64>,
     pub input_tokens: Option<f64>,

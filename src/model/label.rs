@@ -55,6 +55,13 @@ impl Label {
         Self(CompactString::const_new(text))
     }
 
+    /// Whether this is the label that `name` gets, in any letter case. A name that looks like a key is compared by its
+    /// digest, so config and flags can still select it.
+    pub fn is_named(&self, name: &str) -> bool {
+        let spellings = || [name.to_owned(), name.to_lowercase(), name.to_uppercase()];
+        self.eq_ignore_ascii_case(name.trim()) || spellings().iter().any(|name| Self::identity(name) == *self)
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

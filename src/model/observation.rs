@@ -5,12 +5,16 @@ use strum::{EnumCount, IntoStaticStr, VariantArray};
 use super::{Label, Phase, Priority, ScopeId, Usage};
 
 /// What one capture means, whatever its dialect. Every number is finite, and nothing in it is secret.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Observation {
     pub scope: ScopeId,
+    /// The built-in provider whose rules were applied. Behind a gateway, it is not the scope's.
+    pub dialect: Label,
     pub client: Label,
     /// The project, workspace or region within the account that the call was made in; empty if unknown.
     pub project: Label,
+    /// Each `project` of this provider has quotas of its own, declared ones included, as Bedrock's regions do.
+    pub project_has_own_quotas: bool,
     /// Calls of one scope, client and route spend the same buckets. It follows from the request alone, and is empty
     /// where a provider's buckets do not depend on the URL.
     pub route: Label,
@@ -105,7 +109,7 @@ pub enum Reason {
 }
 
 /// What one response says about one bucket.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     pub bucket: Label,
     /// The project or workspace that owns this bucket; empty if the whole account shares it.
@@ -138,7 +142,7 @@ impl Report {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reset {
     /// From the observation's `time`; never negative.
     pub after: f64,

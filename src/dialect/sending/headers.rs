@@ -12,9 +12,9 @@ use crate::dialect::providers::PROVIDERS;
 
 const MAX_VALUE_BYTES: usize = 1024;
 /// Request headers that hold a key. A hook drops any response header that repeats it.
-const CREDENTIAL_HEADERS: [&str; 4] = ["x-api-key", "api-key", "x-goog-api-key", "authorization"];
+pub const CREDENTIAL_HEADERS: [&str; 4] = ["x-api-key", "api-key", "x-goog-api-key", "authorization"];
 /// Other request headers that choose the account.
-const IDENTITY_HEADERS: [&str; 3] = ["openai-organization", "openai-project", "anthropic-workspace-id"];
+pub const IDENTITY_HEADERS: [&str; 3] = ["openai-organization", "openai-project", "anthropic-workspace-id"];
 
 patterns! {
     SENT: Regex = format!("{}|^(?:llm-provider-)?(?:{})$", limit_sign(), context_names(|_| true).join("|"));

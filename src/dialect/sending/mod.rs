@@ -10,7 +10,7 @@ mod url;
 mod usage;
 
 pub use body::safe_body;
-pub use headers::is_scope_header;
+pub use headers::{CREDENTIAL_HEADERS, IDENTITY_HEADERS, is_scope_header};
 pub(super) use headers::{is_sent, safe_value};
 pub use request::{PROMPT_FIELDS, estimate, model};
 pub use url::safe_url;
