@@ -11,7 +11,7 @@ use super::lines::JsonLines;
 use super::options::{AlwaysJson, ConfigFile};
 use crate::agent::wall_time;
 use crate::dialect::{Dialects, Explanation};
-use crate::model::{Label, Observation, Outcome, Report, number};
+use crate::model::{Label, Observation, Outcome, Reason, Report, number};
 
 /// Show what each response's headers mean: one JSON line per capture
 #[derive(clap::Args)]
@@ -76,13 +76,23 @@ struct Line<'a> {
     model: &'a str,
     #[serde(skip_serializing_if = "str::is_empty")]
     client: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    project: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    route: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     status: Option<u16>,
     outcome: Outcome,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<Reason>,
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "number::optional")]
     retry_after: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     ran_out: Option<&'a Label>,
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "number::optional")]
+    requested: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "number::optional")]
+    charged_tokens: Option<f64>,
     buckets: Vec<BucketLine<'a>>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     headers_missing: bool,
@@ -111,6 +121,8 @@ struct BucketLine<'a> {
     reset_at: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "number::optional")]
     window: Option<f64>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    advisory: bool,
 }
 
 impl<'a> Line<'a> {
@@ -123,7 +135,12 @@ impl<'a> Line<'a> {
             account: &call.scope.account,
             model: &call.scope.model,
             client: &call.client,
+            project: &call.project,
+            route: &call.route,
             status: call.status,
+            reason: call.reason,
+            requested: call.requested,
+            charged_tokens: call.charge.total(),
             outcome: call.outcome,
             retry_after: call.retry_after.map(to_micros),
             ran_out: call.ran_out.map(|index| &call.reports[index].bucket),
@@ -147,6 +164,7 @@ impl<'a> BucketLine<'a> {
             reset_after: report.reset.map(|reset| to_micros(reset.after)),
             reset_at: report.reset.map(|reset| number::to_millis(reset.at)),
             window: report.window.map(to_micros),
+            advisory: report.is_advisory,
         }
     }
 }

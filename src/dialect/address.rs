@@ -2,13 +2,9 @@
 
 use std::borrow::Cow;
 
-use compact_str::CompactString;
 use percent_encoding::percent_decode_str;
 
-use super::meaning::bucket_name;
 use crate::model::Label;
-
-const MAX_ENDPOINT_SEGMENTS: usize = 4;
 
 /// It never holds the user, the password, the query or the fragment.
 #[derive(Default)]
@@ -60,26 +56,26 @@ impl<'a> Address<'a> {
         decoded(after.split('/').next()?)
     }
 
-    /// The model that follows this segment, without a method such as `:generateContent`.
-    pub fn model_after(&self, marker: &str) -> Option<Label> {
-        let segment = self.path.split('/').skip_while(|segment| *segment != marker).nth(1)?;
-        let is_method = |word: &str| word.bytes().all(|byte| byte.is_ascii_alphabetic());
-        decoded(segment.rsplit_once(':').filter(|(_, method)| is_method(method)).map_or(segment, |(model, _)| model))
+    pub fn segment_after(&self, marker: &str) -> Option<&'a str> {
+        self.path.split('/').skip_while(|segment| *segment != marker).nth(1)
     }
 
-    /// A name made of `words` alone, in which `id` stands for any other segment: `users_id_tweets`.
-    pub fn endpoint(&self, words: &[&str]) -> Option<Label> {
-        let known = |segment: &str| words.iter().find(|word| **word == segment.trim_end_matches(".json")).copied();
-        let is_version = |segment: &&str| *segment == "v1";
-        let segments = self.path.split('/').filter(|segment| !is_version(segment)).map(known);
-        let mut name = CompactString::default();
-        for word in segments.skip_while(Option::is_none).take(MAX_ENDPOINT_SEGMENTS) {
-            name.extend([if name.is_empty() { "" } else { "_" }, word.unwrap_or("id")]);
-        }
-        bucket_name(&name)
+    /// The model that follows this segment, without a method such as `:generateContent`.
+    pub fn model_after(&self, marker: &str) -> Option<Label> {
+        let segment = self.segment_after(marker)?;
+        let is_method = |word: &str| word.bytes().all(|byte| byte.is_ascii_alphabetic());
+        decoded(segment.rsplit_once(':').filter(|(_, method)| is_method(method)).map_or(segment, |(model, _)| model))
     }
 }
 
 fn decoded(segment: &str) -> Option<Label> {
     Some(Label::new(&percent_decode_str(segment).decode_utf8_lossy())).filter(|label| !label.is_empty())
+}
+
+/// Whether `text` matches a pattern with up to two `*`, which stand for any text.
+pub fn matches_pattern(pattern: &str, text: &str) -> bool {
+    let Some((start, rest)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let inner = text.strip_prefix(start).and_then(|text| text.strip_suffix(end));
+    inner.is_some_and(|inner| middle.is_empty() || inner.contains(middle))
 }

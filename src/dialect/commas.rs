@@ -2,8 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::draft::Drafts;
-use super::meaning::{Field, Quota};
+use super::meaning::Field;
 use super::values;
 
 /// Whether any item has the shape of a number with thousands separators.
@@ -12,27 +11,27 @@ pub fn may_be_thousands(value: &str) -> bool {
 }
 
 /// The value with no doubtful comma left, if it can be read in only one way. Its header was sent `copies` times.
-pub fn settle(value: &str, field: Field, copies: usize, quota: &Quota, drafts: &Drafts) -> Option<String> {
-    let of_quota = || drafts.all.iter().filter(|draft| draft.quota.key == quota.key);
-    if !is_no_list(value) && of_quota().count() == copies * value.split(',').count() {
+/// `others` has the limit and the remaining count of each draft that the quota's other headers have made.
+pub fn disambiguate(value: &str, field: Field, copies: usize, others: &[(Option<f64>, Option<f64>)]) -> Option<String> {
+    if !is_no_list(value) && others.len() == copies * value.split(',').count() {
         return Some(as_list(value));
     }
     let number = numbers(value).find(|number| is_grouped(number))?;
     let (whole, first) = (values::number(&number.replace(',', ""))?, values::number(number.split(',').next()?)?);
-    let is_one_number = of_quota().next().is_some_and(|draft| match field {
-        Field::Limit => draft.remaining.is_some_and(|remaining| first < remaining && remaining <= whole),
-        Field::Remaining | Field::Used => draft.limit.is_some_and(|limit| whole <= limit),
+    let is_one_number = others.first().is_some_and(|(limit, remaining)| match field {
+        Field::Limit => remaining.is_some_and(|remaining| first < remaining && remaining <= whole),
+        Field::Remaining | Field::Used => limit.is_some_and(|limit| whole <= limit),
         _ => false,
     });
     match (is_one_number, is_repeat(number)) {
         (true, false) => Some(as_number(value)),
         (true, true) => None,
-        (false, _) => settle_alone(value),
+        (false, _) => disambiguate_alone(value),
     }
 }
 
 /// For a value that has nothing to be checked against.
-pub fn settle_alone(value: &str) -> Option<String> {
+pub fn disambiguate_alone(value: &str) -> Option<String> {
     if is_no_list(value) { Some(as_number(value)) } else { numbers(value).all(is_repeat).then(|| as_list(value)) }
 }
 

@@ -1,5 +1,6 @@
 //! Headers whose one value holds several facts.
 
+use std::iter;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
@@ -8,8 +9,8 @@ use super::commas::without_separators;
 use super::draft::{Drafts, Policy, read_all};
 use super::meaning::{Compound, Field, Quota, UNNAMED, bucket_name, unit_of};
 use super::values::{self, Moment, split, unquote};
-use crate::model::window::MINUTE;
-use crate::model::{LimiterKind, Unit};
+use crate::model::window::{self, MINUTE};
+use crate::model::{Label, LimiterKind, Unit};
 use crate::settings::providers::ResetFormat;
 
 /// The members of Meta's usage objects that are percentages.
@@ -32,6 +33,8 @@ pub fn read(drafts: &mut Drafts, quota: &Arc<Quota>, compound: Compound, value: 
             draft.set(Field::Name, name).and_then(|()| draft.set(Field::Remaining, remaining.trim_ascii()))
         }),
         Compound::Percentages => percentages(drafts, quota, value),
+        Compound::Periods => read_all(split(value, ','), |item| period(drafts, quota, item)),
+        Compound::Blocks => read_all(split(value, ','), |item| block(drafts, quota, item)),
     }
 }
 
@@ -108,12 +111,37 @@ fn used_of_limit(drafts: &mut Drafts, quota: &Arc<Quota>, item: &str) -> Option<
     draft.set(Field::Used, used.trim_ascii()).and(draft.set(Field::Limit, limit.trim_ascii()))
 }
 
+fn period(drafts: &mut Drafts, quota: &Arc<Quota>, item: &str) -> Option<()> {
+    let (_, name) = split(item, ';').filter_map(parameter).find(|(key, _)| *key == "b")?;
+    let window = values::window(name.strip_prefix("per_")?, 1.0)?;
+    let draft = drafts.add(quota)?;
+    draft.name = bucket_name(&format!("{}_{}", quota.stem, window::name(window)));
+    (draft.unit, draft.window) = (Unit::Requests, Some(window));
+    read_all(fields(split(item, ';')), |(field, text)| draft.set(field, text))
+}
+
+fn block(drafts: &mut Drafts, quota: &Arc<Quota>, item: &str) -> Option<()> {
+    let mut parts = item.split(':');
+    let reset = values::moment(parts.next()?, ResetFormat::Seconds)?;
+    // An empty list blocks every kind.
+    read_all(parts.next()?.split(';'), |kind| {
+        let draft = drafts.add(quota)?;
+        (draft.name, draft.unit) = (bucket_name(kind).or_else(|| Some(quota.bucket.clone())), Unit::Other);
+        (draft.remaining, draft.reset) = (Some(0.0), Some(reset));
+        Some(())
+    })
+}
+
 fn percentages(drafts: &mut Drafts, quota: &Arc<Quota>, value: &str) -> Option<()> {
     let usage: Map<String, Value> = serde_json::Deserializer::from_str(value).into_iter().next()?.ok()?;
-    // Business usage is a list of use cases under each object's id, and ids make no labels.
-    let use_cases = usage.values().filter_map(Value::as_array).flatten().filter_map(Value::as_object);
-    let members = std::iter::once(&usage).chain(use_cases).flat_map(|usage| PERCENTAGES.map(|member| (usage, member)));
-    read_all(members.filter(|(usage, member)| usage.contains_key(*member)), |(usage, member)| {
+    // Business usage is a list of use cases under each object's id.
+    let use_cases = usage.iter().filter_map(|(id, cases)| Some((id, cases.as_array()?)));
+    let use_cases =
+        use_cases.flat_map(|(id, cases)| cases.iter().filter_map(move |case| Some((Some(id), case.as_object()?))));
+    let members = iter::once((None, &usage))
+        .chain(use_cases)
+        .flat_map(|(id, usage)| PERCENTAGES.map(|member| (id, usage, member)));
+    read_all(members.filter(|(_, usage, member)| usage.contains_key(*member)), |(id, usage, member)| {
         let number = |member| usage.get(member).and_then(Value::as_f64);
         let used = number(member).filter(|used| *used >= 0.0)?;
         let prefix = usage.get("type").and_then(Value::as_str).unwrap_or(&quota.stem);
@@ -121,7 +149,7 @@ fn percentages(drafts: &mut Drafts, quota: &Arc<Quota>, value: &str) -> Option<(
         let blocked = number("estimated_time_to_regain_access").map(|minutes| minutes * MINUTE);
         let reset = blocked.or(number("reset_time_duration")).filter(|seconds| *seconds > 0.0);
         let draft = drafts.add(quota)?;
-        (draft.name, draft.unit) = (Some(name), Unit::Other);
+        (draft.name, draft.owner, draft.unit) = (Some(name), id.map(|id| Label::identity(id)), Unit::Other);
         (draft.limit, draft.used, draft.reset) = (Some(100.0), Some(used), reset.map(Moment::After));
         Some(())
     })

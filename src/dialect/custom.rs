@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use super::matcher::provider_label;
 use super::meaning::{Context, Field, Meaning, Quota, bucket_name};
 use super::names::canonical;
-use super::site::provider_label;
 use super::values::is_spelling_of;
 use crate::model::Label;
 use crate::settings::providers::{Bucket, Dialect};
@@ -53,7 +53,7 @@ fn quota(bucket: &Bucket) -> Quota {
         window: bucket.window.map(|window| window.as_secs_f64()),
         unit: bucket.unit.unwrap_or(quota.unit),
         limit: bucket.limit,
-        limiter: bucket.limiter,
+        limiter: bucket.limiter.or(quota.limiter),
         ..quota
     }
 }

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::commas;
 use super::meaning::{Field, Quota, bucket_name, unit_of};
 use super::values::{self, Moment};
+use crate::model::window::MINUTE;
 use crate::model::{Label, LimiterKind, Unit};
 
 /// The most quotas that one response can describe.
@@ -18,39 +19,47 @@ pub struct Draft {
     pub quota: Arc<Quota>,
     /// A name that a value gave it.
     pub name: Option<Label>,
+    /// The object that a value said it belongs to.
+    pub owner: Option<Label>,
     pub unit: Unit,
     pub limit: Option<f64>,
     pub remaining: Option<f64>,
     pub used: Option<f64>,
     pub reset: Option<Moment>,
     pub window: Option<f64>,
+    /// What is regained in each `window`, where that is not the whole limit.
+    pub refill: Option<f64>,
     pub limiter: Option<LimiterKind>,
     /// Its place in a list of values.
     pub position: u8,
     /// It is an item of the IETF field, which the older headers often repeat.
     pub is_item: bool,
-    pub fate: Fate,
+    pub state: DraftState,
     /// A bit for each field that was sent, readable or not.
-    sent: u8,
+    sent: u16,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Fate {
+pub enum DraftState {
     Kept,
     /// Another spelling of the draft at this index.
     Merged(u8),
-    Dropped(Flaw),
+    Dropped(DropReason),
 }
 
 /// Why a draft is no bucket.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-pub enum Flaw {
+pub enum DropReason {
     #[strum(to_string = "a cached response repeats old numbers")]
     Cached,
     #[strum(to_string = "a capture of usage describes no bucket")]
     UsageOnly,
     #[strum(to_string = "a limit of 0 describes no bucket")]
     ZeroLimit,
+    #[strum(to_string = "a window of 0 minutes describes no bucket")]
+    ZeroWindow,
+    #[strum(to_string = "it is about another object than the call was")]
+    OtherOwner,
     #[strum(to_string = "no usable limit or count came with it")]
     NoCount,
 }
@@ -73,17 +82,18 @@ pub struct Drafts {
 }
 
 impl Field {
-    fn bit(self) -> u8 {
+    fn bit(self) -> u16 {
         match self {
             Self::Limit => 1,
-            Self::Remaining | Self::Utilization => 2,
+            Self::Remaining | Self::Utilization(_) => 2,
             Self::Used => 4,
             Self::Window(_) => 8,
             Self::Name => 16,
+            Self::FillRate => 32,
             // Of the resets, the highest bit wins.
-            Self::ResetTime(_) => 32,
-            Self::Reset(_) => 64,
-            Self::ResetAfter(_) => 128,
+            Self::ResetTime(_) => 64,
+            Self::Reset(_) => 128,
+            Self::ResetAfter(_) => 256,
         }
     }
 }
@@ -94,7 +104,7 @@ impl Draft {
     }
 
     pub fn is_kept(&self) -> bool {
-        self.fate == Fate::Kept
+        self.state == DraftState::Kept
     }
 
     pub fn has_count(&self) -> bool {
@@ -117,10 +127,12 @@ impl Draft {
             Field::Limit => self.limit = Some(values::number(text)?),
             Field::Remaining => self.remaining = Some(values::number(text)?),
             Field::Used => self.used = Some(values::number(text).filter(|used| *used >= 0.0)?),
-            Field::Utilization => {
+            Field::Utilization(whole) => {
                 self.used = Some(values::number(text).filter(|used| *used >= 0.0)?);
-                (self.limit, self.unit) = (Some(1.0), Unit::Other);
+                (self.limit, self.unit) = (Some(whole), Unit::Other);
             }
+            Field::FillRate => self.refill = Some(values::number(text).filter(|refill| *refill > 0.0)?),
+            Field::Window(MINUTE) if text == "0" => self.state = DraftState::Dropped(DropReason::ZeroWindow),
             Field::Window(unit) => self.window = Some(values::window(text, unit)?),
             Field::Name => self.rename(bucket_name(text)?),
             Field::Reset(format) | Field::ResetAfter(format) | Field::ResetTime(format) => {
@@ -143,24 +155,26 @@ impl Drafts {
         self.all.push(Draft {
             quota: Arc::clone(quota),
             name: None,
+            owner: None,
             unit: quota.unit,
             limit: None,
             remaining: None,
             used: None,
             reset: None,
             window: quota.window,
+            refill: None,
             limiter: quota.limiter,
             position: self.all.iter().filter(|draft| draft.quota.key == quota.key).count() as u8,
             is_item: false,
-            fate: Fate::Kept,
+            state: DraftState::Kept,
             sent: 0,
         });
         self.all.last_mut()
     }
 
-    pub fn drop_all(&mut self, flaw: Flaw) {
+    pub fn drop_all(&mut self, reason: DropReason) {
         self.policies.clear();
-        self.all.iter_mut().for_each(|draft| draft.fate = Fate::Dropped(flaw));
+        self.all.iter_mut().for_each(|draft| draft.state = DraftState::Dropped(reason));
     }
 
     pub fn add_policy(&mut self, policy: Policy) -> Option<()> {
@@ -193,7 +207,7 @@ impl Drafts {
     #[cold]
     #[inline(never)]
     fn read_list(&mut self, quota: &Arc<Quota>, field: Field, value: &str) -> Option<()> {
-        // The sheet comes back to it once the other headers are read.
+        // It is read again once the other headers can tell a list from a number.
         if field != Field::Name && commas::may_be_thousands(value) {
             return None;
         }

@@ -4,13 +4,14 @@ use std::slice;
 
 use serde::Serialize;
 
-use super::draft::{Draft, Fate};
+use super::commas;
+use super::dialects::Dialects;
+use super::draft::{Draft, DraftState};
 use super::meaning::{Compound, Context, Field, Meaning};
 use super::names::with_names;
+use super::parsed::{ParsedHeaders, present};
 use super::reconcile::policy_of;
-use super::sheet::{Sheet, present};
 use super::values::{self, Moment};
-use super::{Dialects, commas};
 use crate::model::{Capture, Header, Label, Observation};
 use crate::settings::providers::may_hold_credential;
 
@@ -40,43 +41,45 @@ pub enum Verdict {
 impl Dialects {
     /// The observation, and how each relevant header went into it, in the order sent.
     pub fn explain(&self, capture: &Capture<'_>, now: f64) -> (Observation, Vec<Explanation>) {
-        let mut sheet = Sheet::default();
-        let call = self.observe(capture, now, &mut sheet);
-        let custom = self.custom(&self.sites.locate(capture).provider);
+        let mut parsed = ParsedHeaders::default();
+        let call = self.observe(capture, now, &mut parsed);
+        let custom = self.custom(&self.matcher.locate(capture).provider);
         let explain = |header: &Header<'_>| {
             let name = with_names(|names| names.look_up(&header.name).clone());
             let meaning = custom.and_then(|custom| custom.meaning(&header.name)).unwrap_or(&name.meaning);
             let listed = Header { name: header.name.clone(), value: commas::as_list(&header.value).into() };
-            let mut alone = Sheet::default();
+            let mut alone = ParsedHeaders::default();
             alone.read(slice::from_ref(header), custom);
-            // Commas that are doubtful in one header may have been settled by the others.
-            let was_settled =
+            // Commas that are ambiguous in one header may have been resolved by the others.
+            let was_resolved =
                 |name| commas::may_be_thousands(header.value.trim_ascii()) && !call.unread_headers.contains(name);
-            if alone.unread.iter().any(was_settled) {
-                alone = Sheet::default();
+            if alone.unread.iter().any(was_resolved) {
+                alone = ParsedHeaders::default();
                 alone.read(slice::from_ref(&listed), custom);
             }
             let verdict = match meaning {
                 Meaning::Unrelated => return None,
-                Meaning::Aside(reason) => ignored(reason),
+                Meaning::Ignored(reason) => ignored(reason),
                 Meaning::Unknown => ignored("its name is not understood"),
                 _ if present(&header.value).is_none() => ignored("it is empty"),
                 Meaning::Context(context) if alone.unread.is_empty() => {
-                    context_verdict(*context, &alone, &sheet, &call)
+                    context_verdict(*context, &alone, &parsed, &call)
                 }
-                Meaning::Field(..) | Meaning::Compound(..) if sheet.has_upstream_quotas && !name.is_upstream => {
+                Meaning::Field(quota, _) | Meaning::Compound(quota, _)
+                    if parsed.has_upstream_quotas && !name.is_upstream && !quota.is_gateways =>
+                {
                     ignored("it is the gateway's own, and the llm_provider- headers are the provider's")
                 }
-                _ if alone.unread.is_empty() => quota_verdict(meaning, &alone, &sheet, &call),
+                _ if alone.unread.is_empty() => quota_verdict(meaning, &alone, &parsed, &call),
                 _ if alone.drafts.all.iter().any(|draft| draft.has_count() || draft.reset.is_some()) => {
-                    match quota_verdict(meaning, &alone, &sheet, &call) {
+                    match quota_verdict(meaning, &alone, &parsed, &call) {
                         Verdict::ReadAs(meaning) => Verdict::ReadAs(format!("{meaning}; the rest cannot be read")),
                         ignored => ignored,
                     }
                 }
                 _ => ignored("its value cannot be read"),
             };
-            let is_rate_limit = !matches!(meaning, Meaning::Context(context) if !context.is_wait());
+            let is_rate_limit = !matches!(meaning, Meaning::Context(context) if !context.is_wait() && !matches!(context, Context::LimitScope | Context::IsGlobal));
             let is_understood =
                 alone.unread.is_empty() && matches!(meaning, Meaning::Field(..) | Meaning::Compound(..));
             let value = shown(header, is_understood);
@@ -91,10 +94,15 @@ fn ignored(reason: impl ToString) -> Verdict {
     Verdict::Ignored(reason.to_string())
 }
 
-fn context_verdict(context: Context, alone: &Sheet<'_>, sheet: &Sheet<'_>, call: &Observation) -> Verdict {
-    let is_account = || sheet.first(context).is_some_and(|account| Label::identity(account) == call.scope.account);
+fn context_verdict(
+    context: Context,
+    alone: &ParsedHeaders<'_>,
+    parsed: &ParsedHeaders<'_>,
+    call: &Observation,
+) -> Verdict {
+    let is_account = || parsed.first(context).is_some_and(|account| Label::identity(account) == call.scope.account);
     let read_as = match context {
-        _ if alone.text(context) != sheet.text(context) => return ignored("another value of this header was used"),
+        _ if alone.text(context) != parsed.text(context) => return ignored("another value of this header was used"),
         Context::Date if call.date.is_some() => "the provider's clock",
         Context::Date => return ignored("it is no date, or the response is cached"),
         Context::Age | Context::FromCache if alone.is_cached() => "a cached response",
@@ -104,7 +112,13 @@ fn context_verdict(context: Context, alone: &Sheet<'_>, sheet: &Sheet<'_>, call:
         Context::Project => "the owner of any project or workspace bucket",
         Context::ProcessingMs => "the call's duration, if the capture gives none",
         Context::ErrorCode => "the error code, if the capture gives none",
-        _ => match sheet.retry_after() {
+        Context::LimitScope | Context::IsGlobal if alone.is_global() => "a limit on all of the account's calls",
+        Context::LimitScope if alone.is_shared() => "a limit on this resource, which others spend too",
+        Context::LimitScope | Context::IsGlobal => return ignored("a description, not a count"),
+        Context::InputTokens | Context::OutputTokens | Context::CacheReadTokens | Context::CacheWriteTokens => {
+            "the call's usage, if the capture gives none"
+        }
+        _ => match parsed.retry_after() {
             Some((winner, _)) if winner != context => return ignored("a more exact header gives the wait"),
             _ if call.retry_after.is_some() => "retry_after",
             _ => return ignored("it is no believable wait"),
@@ -113,8 +127,13 @@ fn context_verdict(context: Context, alone: &Sheet<'_>, sheet: &Sheet<'_>, call:
     Verdict::ReadAs(read_as.to_owned())
 }
 
-fn quota_verdict(meaning: &Meaning, alone: &Sheet<'_>, sheet: &Sheet<'_>, call: &Observation) -> Verdict {
-    let all = &sheet.drafts.all;
+fn quota_verdict(
+    meaning: &Meaning,
+    alone: &ParsedHeaders<'_>,
+    parsed: &ParsedHeaders<'_>,
+    call: &Observation,
+) -> Verdict {
+    let all = &parsed.drafts.all;
     let is_source = |draft: &&Draft| match meaning {
         Meaning::Compound(_, Compound::Policy) => {
             policy_of(draft, &alone.drafts.policies).is_some()
@@ -126,12 +145,12 @@ fn quota_verdict(meaning: &Meaning, alone: &Sheet<'_>, sheet: &Sheet<'_>, call: 
     let mut buckets: Vec<&str> = Vec::new();
     for source in all.iter().filter(is_source) {
         let mut draft = source;
-        while let Fate::Merged(into) = draft.fate {
+        while let DraftState::Merged(into) = draft.state {
             draft = &all[usize::from(into)];
         }
-        if let Fate::Dropped(flaw) = draft.fate {
-            let is_wait = sheet.retry_after().is_none() && call.retry_after.is_some() && draft.is_lone_reset();
-            verdict = if is_wait { Verdict::ReadAs("retry_after".to_owned()) } else { ignored(flaw) };
+        if let DraftState::Dropped(reason) = draft.state {
+            let is_wait = parsed.retry_after().is_none() && call.retry_after.is_some() && draft.is_lone_reset();
+            verdict = if is_wait { Verdict::ReadAs("retry_after".to_owned()) } else { ignored(reason) };
             continue;
         }
         let place = all.iter().take_while(|other| !std::ptr::eq(*other, draft)).filter(|other| other.is_kept()).count();
@@ -142,7 +161,7 @@ fn quota_verdict(meaning: &Meaning, alone: &Sheet<'_>, sheet: &Sheet<'_>, call: 
                 verdict = ignored("it stands for unknown");
             }
             Meaning::Field(_, Field::Remaining) if report.remaining.is_none() => {
-                verdict = ignored("it stands for unknown")
+                verdict = ignored("it stands for unknown, or is above the limit")
             }
             Meaning::Field(..) if sent_reset.is_some() && sent_reset != draft.reset => {
                 verdict = ignored("another header gives the reset");
@@ -161,7 +180,7 @@ fn quota_verdict(meaning: &Meaning, alone: &Sheet<'_>, sheet: &Sheet<'_>, call: 
     }
 }
 
-fn role(meaning: &Meaning, alone: &Sheet<'_>) -> &'static str {
+fn role(meaning: &Meaning, alone: &ParsedHeaders<'_>) -> &'static str {
     let sent = alone.drafts.all.first();
     match meaning {
         Meaning::Field(_, Field::Window(_)) => "window",
@@ -169,7 +188,8 @@ fn role(meaning: &Meaning, alone: &Sheet<'_>) -> &'static str {
         Meaning::Field(_, Field::Limit) => "limit",
         Meaning::Field(_, Field::Remaining) | Meaning::Compound(_, Compound::NamedRemaining) => "remaining",
         Meaning::Field(_, Field::Used) => "amount used",
-        Meaning::Field(_, Field::Utilization) => "fraction used",
+        Meaning::Field(_, Field::Utilization(_)) => "fraction used",
+        Meaning::Field(_, Field::FillRate) => "refill",
         Meaning::Field(_, Field::Name) => "name",
         Meaning::Field(..) if matches!(sent.and_then(|draft| draft.reset), Some(Moment::At(_))) => "reset (an instant)",
         Meaning::Field(..) => "reset (a duration)",

@@ -12,6 +12,9 @@ use crate::settings::providers::ResetFormat;
 /// The name of a quota that has none.
 pub const UNNAMED: &str = "requests";
 const LONGEST_BUCKET_NAME: usize = 64;
+const CONCURRENCY_WORDS: [&str; 3] = ["concurrent", "concurrency", "parallel"];
+/// How LiteLLM starts the names of its own limits.
+const GATEWAY_HOLDERS: [&str; 6] = ["api_key_", "model_key_", "model_team_", "team_", "end_user_", "user_"];
 
 #[derive(Clone, Debug)]
 pub enum Meaning {
@@ -22,7 +25,7 @@ pub enum Meaning {
     /// Several facts, about one quota or more.
     Compound(Arc<Quota>, Compound),
     /// Understood, and no part of a bucket, for this reason.
-    Aside(&'static str),
+    Ignored(&'static str),
     /// Looks like a rate limit.
     Unknown,
 }
@@ -37,6 +40,13 @@ pub enum Context {
     Project,
     ProcessingMs,
     ErrorCode,
+    /// Discord's `user`, `global` or `shared`.
+    LimitScope,
+    IsGlobal,
+    InputTokens,
+    OutputTokens,
+    CacheReadTokens,
+    CacheWriteTokens,
     RetryAfterMs,
     RetryAfter,
     /// Such as `x-ratelimit-retry-after`.
@@ -54,8 +64,10 @@ pub enum Field {
     Limit,
     Remaining,
     Used,
-    /// The fraction used.
-    Utilization,
+    /// The share used, out of this whole.
+    Utilization(f64),
+    /// What a token bucket regains in each `Window`, which is then not the time to fill it.
+    FillRate,
     Reset(ResetFormat),
     /// Beats `Reset`, as it needs no clock.
     ResetAfter(ResetFormat),
@@ -78,6 +90,10 @@ pub enum Compound {
     NamedRemaining,
     /// JSON that holds percentages used.
     Percentages,
+    /// `b=per_hour;q=10;r=7;t=3540`.
+    Periods,
+    /// `60:transaction;error:key`: how long each kind of call is blocked for.
+    Blocks,
 }
 
 /// A quota, as far as the names of its headers describe it.
@@ -96,9 +112,13 @@ pub struct Quota {
     pub unit: Unit,
     /// It belongs to a project or workspace.
     pub is_owned: bool,
+    /// LiteLLM's own limit on one of its keys, users or teams. No provider's row describes it.
+    pub is_gateways: bool,
+    /// Atlassian's `Beta-` headers announce limits that are not yet enforced.
+    pub is_advisory: bool,
     /// Only from the config.
     pub limit: Option<f64>,
-    /// Only from the config.
+    /// From the config, or from a name such as `concurrent`.
     pub limiter: Option<LimiterKind>,
 }
 
@@ -111,6 +131,9 @@ impl Quota {
             bucket,
             unit: unit_of(stem).unwrap_or(Unit::Other),
             is_owned: stem.split('_').any(|word| matches!(word, "project" | "workspace")),
+            is_gateways: spelling == "x-ratelimit" && GATEWAY_HOLDERS.iter().any(|start| stem.starts_with(start)),
+            is_advisory: spelling.contains("beta-"),
+            limiter: stem.split('_').any(|word| CONCURRENCY_WORDS.contains(&word)).then_some(LimiterKind::Concurrency),
             ..Self::default()
         }
     }
@@ -125,7 +148,7 @@ pub fn unit_of(name: &str) -> Option<Unit> {
             (false, true) => Unit::OutputTokens,
             _ => Unit::Tokens,
         })
-    } else if has(&["concurrent", "parallel", "graphql", "bytes", "points", "complexity"]) {
+    } else if has(&CONCURRENCY_WORDS) || has(&["graphql", "bytes", "points", "complexity"]) {
         Some(Unit::Other)
     } else {
         let counts_calls = has(&["requests", "request", "req", "calls", "read", "reads", "writes", "app", "user"]);

@@ -1,77 +1,20 @@
 //! Header names to meanings. Nearly every API follows one grammar, in which the words may come in any order:
-//! `[x-][VENDOR-]rate[-]limit-FIELD[-QUOTA][-WINDOW]`. The rest are rows in the tables below.
+//! `[x-][VENDOR-]rate[-]limit-FIELD[-QUOTA][-WINDOW]`. The rest are rows in `spellings`.
 
 use std::cell::RefCell;
 use std::sync::Arc;
 
 use super::meaning::{Compound, Context, Field, Meaning, Quota, UNNAMED, bucket_name};
+use super::spellings::{COMPOUNDS, CONTEXTS, IGNORED_ENDINGS, IGNORED_NAMES, LIMIT_WORDS, RESPELLINGS};
 use super::{providers, values};
 use crate::input::memo::Memo;
+use crate::model::window::MINUTE;
 use crate::settings::providers::{ResetFormat, may_hold_credential};
 
 /// A number up to this in a name may only tell quotas apart.
 const LARGEST_ORDINAL: u32 = 4;
 /// LiteLLM puts this before each of the provider's headers.
 const UPSTREAM_PREFIX: &str = "llm-provider-";
-
-/// A name with one of these in it may be about a rate limit.
-pub const LIMIT_WORDS: [&str; 5] = ["limit", "remaining", "quota", "throttl", "retry-after"];
-
-pub const CONTEXTS: &[(&str, Context)] = &[
-    ("date", Context::Date),
-    ("age", Context::Age),
-    ("x-from-cache", Context::FromCache),
-    ("retry-after", Context::RetryAfter),
-    ("retry-after-ms", Context::RetryAfterMs),
-    ("x-ms-retry-after-ms", Context::RetryAfterMs),
-    ("x-retry-after", Context::VendorRetryAfter),
-    ("openai-organization", Context::Account),
-    ("anthropic-organization-id", Context::Account),
-    ("openai-project", Context::Project),
-    ("anthropic-workspace-id", Context::Project),
-    ("openai-processing-ms", Context::ProcessingMs),
-    ("x-amzn-errortype", Context::ErrorCode),
-];
-
-/// Whole names, with the quota that each describes or the prefix of those that its value names.
-const COMPOUNDS: &[(&str, &str, Compound)] = &[
-    ("x-shopify-shop-api-call-limit", UNNAMED, Compound::UsedOfLimit),
-    ("http-x-shopify-shop-api-call-limit", UNNAMED, Compound::UsedOfLimit),
-    ("sforce-limit-info", UNNAMED, Compound::UsedOfLimit),
-    ("x-ms-ratelimit-remaining-resource", UNNAMED, Compound::NamedRemaining),
-    ("x-app-usage", "app", Compound::Percentages),
-    ("x-page-usage", "page", Compound::Percentages),
-    ("x-ad-account-usage", "ad_account", Compound::Percentages),
-    ("x-business-use-case-usage", "business", Compound::Percentages),
-];
-
-/// Starts of names that are outside the grammar, and how the grammar would spell them.
-const RESPELLINGS: &[(&str, &str)] = &[
-    ("anthropic-priority-", "anthropic-ratelimit-priority-"),
-    ("anthropic-fast-", "anthropic-ratelimit-fast-"),
-    ("ratelimitbysize-", "bysize-ratelimit-tokens-"),
-    ("x-ratelimitbysize-", "x-bysize-ratelimit-tokens-"),
-    ("x-tokenlimit-", "x-tokenlimit-ratelimit-tokens-"),
-    ("x-app-limit-", "x-app-ratelimit-"),
-    ("x-user-limit-", "x-user-ratelimit-"),
-    ("x-mbx-used-weight-", "x-mbx-ratelimit-used-weight-"),
-    ("x-mbx-order-count-", "x-mbx-ratelimit-used-orders-"),
-    ("x-ms-user-quota-", "x-ms-user-ratelimit-"),
-    ("x-daylimit-", "x-ratelimit-day-"),
-    ("x-minlimit-", "x-ratelimit-minute-"),
-    ("x-appminlimit-", "x-app-ratelimit-minute-"),
-    ("ratelimit-dailylimit", "ratelimit-limit"),
-    ("x-ratelimit-endpoint-name", "x-ratelimit-endpoint-requests-name"),
-];
-
-/// Last words of names that describe no bucket.
-#[rustfmt::skip]
-const ASIDES: &[(&[&str], &str)] = &[
-    (&["cost", "currentrequest", "requested"], "the cost of this call, not a bucket"),
-    (&["status", "active", "exceeded", "global", "fallback", "threshold", "use"], "a flag, not a count"),
-    (&["reason", "problem", "scope", "type", "category", "class", "claim", "source"], "a description, not a count"),
-    (&["fillrate", "replenish", "rate", "percentage", "delay"], "a setting of the limiter, not a count"),
-];
 
 /// Words before `ratelimit` that name a quota. Any other word there is taken for a vendor.
 #[rustfmt::skip]
@@ -86,7 +29,7 @@ const FIELD_WORDS: &[(&[&str], Field)] = &[
     (&["resetafter"], Field::ResetAfter(ResetFormat::Auto)),
     (&["reset", "resets"], Field::Reset(ResetFormat::Auto)),
     (&["remaining", "remain", "left", "available"], Field::Remaining),
-    (&["utilization"], Field::Utilization),
+    (&["utilization"], Field::Utilization(1.0)),
     (&["used", "usage", "observed", "consumed", "count"], Field::Used),
     (&["window", "period", "interval", "renewalperiod", "duration"], Field::Window(1.0)),
     (&["limit", "max", "total", "quota", "allowed", "capacity"], Field::Limit),
@@ -132,17 +75,15 @@ pub fn canonical(name: &str) -> String {
     name.trim().to_ascii_lowercase().replace('_', "-")
 }
 
-/// How the names of quotas start where they do not follow the grammar.
-pub fn irregular_starts() -> impl Iterator<Item = &'static str> {
-    COMPOUNDS.iter().map(|(name, ..)| *name).chain(RESPELLINGS.iter().map(|(start, _)| *start))
-}
-
 fn meaning(name: &str) -> Meaning {
     if let Some((_, context)) = CONTEXTS.iter().find(|(known, _)| *known == name) {
         return Meaning::Context(*context);
     }
     if let Some((_, stem, compound)) = COMPOUNDS.iter().find(|(known, ..)| *known == name) {
         return Meaning::Compound(Arc::new(Quota::new(name, stem, (*stem).into())), *compound);
+    }
+    if let Some((_, reason)) = IGNORED_NAMES.iter().find(|(start, _)| name.starts_with(start)) {
+        return Meaning::Ignored(reason);
     }
     let respelled = RESPELLINGS.iter().find_map(|(start, new)| Some(format!("{new}{}", name.strip_prefix(start)?)));
     let name = respelled.as_deref().unwrap_or(name);
@@ -152,7 +93,7 @@ fn meaning(name: &str) -> Meaning {
             let (spelling, rest) = name.split_at(start + length);
             by_grammar(spelling, &name[..start], rest).unwrap_or(Meaning::Unknown)
         }
-        None if name == "x-mbx-used-weight" => Meaning::Aside("a copy of the header that names its window"),
+        None if name == "x-mbx-used-weight" => Meaning::Ignored("a copy of the header that names its window"),
         None if resembles_rate_limit(name) => Meaning::Unknown,
         None => Meaning::Unrelated,
     }
@@ -165,7 +106,7 @@ fn resembles_rate_limit(name: &str) -> bool {
 
 fn by_grammar(spelling: &str, prefix: &str, rest: &str) -> Option<Meaning> {
     if matches!(rest, "ed" | "-over-limit" | "-nearlimit") {
-        return Some(Meaning::Aside("a flag, not a count"));
+        return Some(Meaning::Ignored("a flag, not a count"));
     }
     let is_plain = |text: &str| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
     if !(rest.is_empty() || rest.starts_with('-')) || !is_plain(spelling) || !is_plain(rest) {
@@ -174,16 +115,18 @@ fn by_grammar(spelling: &str, prefix: &str, rest: &str) -> Option<Meaning> {
     let rest = &rest.replace("timeremaining", "resetafter").replace("time-remaining", "resetafter");
     let mut words: Vec<&str> = rest.split('-').flat_map(unglue).filter(|word| !word.is_empty()).collect();
     if !words.iter().any(|word| MAIN_FIELDS.contains(word)) {
-        let aside = ASIDES.iter().find(|(endings, _)| words.last().is_some_and(|last| endings.contains(last)));
-        let reason = aside.map(|(_, reason)| *reason);
+        let ignored =
+            IGNORED_ENDINGS.iter().find(|(endings, _)| words.last().is_some_and(|last| endings.contains(last)));
+        let reason = ignored.map(|(_, reason)| *reason);
         if let Some(reason) = reason.or(may_hold_credential(rest).then_some("it may hold a credential")) {
-            return Some(Meaning::Aside(reason));
+            return Some(Meaning::Ignored(reason));
         }
     }
     let quota = |words: &[&str]| quota(spelling, prefix, words).map(Arc::new);
     Some(match words[..] {
         ["retry", "after"] | ["retry", "after", "seconds"] => Meaning::Context(Context::VendorRetryAfter),
         ["retry", "after", "ms"] => Meaning::Context(Context::RetryAfterMs),
+        ["fillrate"] => Meaning::Field(quota(&[])?, Field::FillRate),
         ["policy"] => Meaning::Compound(quota(&[])?, Compound::Policy),
         ["resource" | "bucket"] => Meaning::Field(quota(&[])?, Field::Name),
         [ref named @ .., "name"] => Meaning::Field(quota(named)?, Field::Name),
@@ -231,6 +174,11 @@ fn take_field(words: &mut Vec<&str>) -> Option<Field> {
         field = Field::ResetAfter(ResetFormat::Auto);
     } else if matches!(field, Field::Reset(_)) && take(&["time", "date"]) {
         field = Field::ResetTime(ResetFormat::Auto);
+    }
+    if field == Field::Used && take(&["percent"]) {
+        field = Field::Utilization(100.0);
+    } else if matches!(field, Field::Window(_)) && take(&["minutes"]) {
+        field = Field::Window(MINUTE);
     }
     let units: [(&[&str], _, _); 2] = [
         (&["ms", "millis", "milliseconds"], ResetFormat::Milliseconds, 1e-3),

@@ -1,15 +1,16 @@
 //! Leaves one draft per quota, each with a name of its own.
 
-use super::draft::{Draft, Drafts, Fate, Flaw, Policy};
+use super::draft::{Draft, DraftState, Drafts, DropReason, Policy};
 use super::meaning::UNNAMED;
 use super::providers::Provider;
-use super::values::Moment;
-use crate::model::{Label, window};
+use super::values::{LONGEST_WAIT, Moment};
+use crate::model::{Label, LimiterKind, window};
 
 /// Anything smaller is no real limit, and would make ratios overflow.
 const SMALLEST_LIMIT: f64 = 1e-6;
 
-pub fn reconcile(drafts: &mut Drafts, row: &Provider) {
+/// `owner` is the resource that the call's path names, if any.
+pub fn reconcile(drafts: &mut Drafts, row: &Provider, owner: &Label) {
     if !drafts.policies.is_empty() {
         apply_policies(drafts);
     }
@@ -24,10 +25,17 @@ pub fn reconcile(drafts: &mut Drafts, row: &Provider) {
     let may_repeat = |draft: &Draft| draft.position > 0 || draft.quota.spelling != all[0].quota.spelling;
     let may_repeat = all.len() > 1 && (all.iter().any(may_repeat) || all.iter().any(|draft| draft.name.is_some()));
     if may_repeat {
+        keep_one_owner(all, owner);
         merge(all);
     }
-    for draft in all.iter_mut().filter(|draft| draft.is_kept() && !draft.has_count()) {
-        draft.fate = Fate::Dropped(Flaw::NoCount);
+    for draft in all.iter_mut().filter(|draft| draft.is_kept()) {
+        if !draft.has_count() {
+            draft.state = DraftState::Dropped(DropReason::NoCount);
+        } else if let Some(refill) = draft.refill {
+            let time_to_fill = draft.limit.zip(draft.window).map(|(limit, interval)| limit / refill * interval);
+            draft.window = time_to_fill.filter(|seconds| (1e-3..=LONGEST_WAIT).contains(seconds));
+            draft.limiter = Some(LimiterKind::TokenBucket);
+        }
     }
     if may_repeat {
         tell_apart(all);
@@ -70,7 +78,12 @@ pub fn policy_of<'a>(draft: &Draft, policies: &'a [Policy]) -> Option<&'a Policy
 }
 
 fn adopt(draft: &mut Draft, policy: &Policy) {
-    draft.limit = draft.limit.or(policy.limit);
+    // Atlassian's burst policy gives the refill, and only `x-ratelimit-limit` gives the size.
+    if policy.name.as_ref().is_some_and(|name| name.ends_with("_burst_based")) {
+        draft.refill = policy.limit.filter(|refill| *refill > 0.0);
+    } else {
+        draft.limit = draft.limit.or(policy.limit);
+    }
     draft.window = draft.window.or(policy.window);
     draft.limiter = draft.limiter.or(policy.limiter);
     draft.unit = policy.unit.unwrap_or(draft.unit);
@@ -79,13 +92,28 @@ fn adopt(draft: &mut Draft, policy: &Policy) {
 /// Drops the values that stand for unknown, and works out the third of limit, used and remaining.
 fn complete(draft: &mut Draft, row: &Provider) {
     if draft.limit == Some(0.0) {
-        draft.fate = Fate::Dropped(Flaw::ZeroLimit);
+        draft.state = DraftState::Dropped(DropReason::ZeroLimit);
     }
     let limit = draft.limit.or(draft.quota.limit).filter(|limit| *limit >= SMALLEST_LIMIT);
     let is_unknown = |remaining: f64| limit.is_none() || (remaining == -1.0 && row.minus_one_is_unknown);
     let remaining = draft.remaining.filter(|remaining| *remaining >= 0.0 || !is_unknown(*remaining));
     draft.remaining = remaining.or_else(|| Some(denoise(limit? - draft.used?))).map(|remaining| remaining.max(0.0));
     draft.limit = limit.or_else(|| Some(denoise(remaining? + draft.used?)).filter(|limit| *limit >= SMALLEST_LIMIT));
+    // More than the limit cannot be left, unless the count was rounded up to it.
+    if let Some((remaining, limit)) = draft.remaining.zip(draft.limit).filter(|(remaining, limit)| remaining > limit) {
+        let rounding = if draft.unit.counts_tokens() { row.token_rounding } else { 0.0 };
+        draft.remaining = (remaining - limit <= rounding).then_some(limit);
+    }
+}
+
+/// Meta may list several objects' quotas in one response. The call spent those of the object in its path, so the
+/// others are left to their own calls. If the path names none of them, the lowest of each name is kept when merging.
+fn keep_one_owner(all: &mut [Draft], owner: &Label) {
+    if all.iter().any(|draft| draft.owner.as_ref() == Some(owner)) {
+        for draft in all.iter_mut().filter(|draft| draft.owner.as_ref().is_some_and(|other| other != owner)) {
+            draft.state = DraftState::Dropped(DropReason::OtherOwner);
+        }
+    }
 }
 
 /// 1 - 0.07 is 0.93.
@@ -101,7 +129,7 @@ fn merge(all: &mut [Draft]) {
             if all[earlier].is_kept() && all[later].is_kept() && is_same_quota(&all[earlier], &all[later]) {
                 let (kept, other) =
                     if rank(&all[later]) > rank(&all[earlier]) { (later, earlier) } else { (earlier, later) };
-                all[other].fate = Fate::Merged(kept as u8);
+                all[other].state = DraftState::Merged(kept as u8);
                 let other = all[other].clone();
                 absorb(&mut all[kept], &other);
             }
@@ -111,7 +139,7 @@ fn merge(all: &mut [Draft]) {
 
 fn is_same_quota(a: &Draft, b: &Draft) -> bool {
     let agree = |a: Option<f64>, b: Option<f64>| a.zip(b).is_none_or(|(a, b)| a == b);
-    if !agree(a.limit, b.limit) || !agree(a.window, b.window) {
+    if a.quota.is_advisory != b.quota.is_advisory || !agree(a.limit, b.limit) || !agree(a.window, b.window) {
         return false;
     }
     if a.quota.key == b.quota.key && (a.is_item == b.is_item) {
@@ -132,6 +160,7 @@ fn is_same_quota(a: &Draft, b: &Draft) -> bool {
 fn absorb(kept: &mut Draft, other: &Draft) {
     if other.remaining.is_some_and(|theirs| kept.remaining.is_none_or(|ours| theirs < ours)) {
         (kept.remaining, kept.reset) = (other.remaining, other.reset.or(kept.reset));
+        kept.owner.clone_from(&other.owner);
     }
     // A duration needs no clock.
     if kept.reset.is_none() || matches!((kept.reset, other.reset), (Some(Moment::At(_)), Some(Moment::Bare(_)))) {
@@ -139,6 +168,7 @@ fn absorb(kept: &mut Draft, other: &Draft) {
     }
     kept.limit = kept.limit.or(other.limit);
     kept.window = kept.window.or(other.window);
+    kept.refill = kept.refill.or(other.refill);
     kept.limiter = kept.limiter.or(other.limiter);
 }
 

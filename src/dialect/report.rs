@@ -1,13 +1,12 @@
 //! A finished draft to a report: its reset, its window, and what the provider's row adds.
 
-use super::address::Address;
 use super::clock::Clock;
 use super::draft::Draft;
 use super::meaning::UNNAMED;
-use super::providers::{ANY, BareReset, Provider};
+use super::providers::{ANY, BareReset, Provider, Routes};
 use super::values::Moment;
 use crate::model::window::{DAY, HOUR, MINUTE};
-use crate::model::{Label, LimiterKind, Report, Reset, Unit};
+use crate::model::{Label, LimiterKind, Observation, Report, Reset, Unit};
 
 /// The windows that token buckets have in practice.
 const USUAL_WINDOWS: [f64; 3] = [MINUTE, HOUR, DAY];
@@ -20,20 +19,23 @@ const UNKNOWN_SLACK: f64 = 1.01;
 /// A sliding window or a debt can put a reset past the window, but not this many windows away.
 const OVERRUN_MARGIN: f64 = 10.0;
 
-pub fn report(draft: &Draft, row: &Provider, address: &Address<'_>, project: Option<&str>, clock: &Clock) -> Report {
+pub fn report(draft: &Draft, row: &Provider, call: &Observation, resource: &Label, clock: &Clock) -> Report {
     let is_configured = draft.quota.spelling.is_empty();
-    let row = if is_configured || draft.quota.spelling.starts_with(row.spelling) { row } else { &ANY };
-    let reset = draft.reset.and_then(|moment| clock.reset(settle(moment, draft, row)));
-    let is_per_endpoint = !row.endpoint_words.is_empty() && *draft.bucket() == UNNAMED;
-    let endpoint = is_per_endpoint.then(|| address.endpoint(row.endpoint_words)).flatten();
+    let is_providers = draft.quota.spelling.starts_with(row.spelling) && !draft.quota.is_gateways;
+    let row = if is_configured || is_providers { row } else { &ANY };
+    let reset = draft.reset.and_then(|moment| clock.reset(with_unit(moment, draft, row)));
+    let is_per_endpoint =
+        matches!(row.routes, Routes::Endpoints(_)) && !call.route.is_empty() && *draft.bucket() == UNNAMED;
     // A plan's share, or a quota that names its window, is not one of the provider's token buckets.
     let is_share = draft.limit == Some(1.0) && draft.unit == Unit::Other;
-    let is_apart =
-        is_share || (row.limiter == Some(LimiterKind::TokenBucket) && draft.quota.window.is_some() && !is_configured);
-    let documented = || row.documented_window(draft.bucket()).filter(|window| !is_apart && holds(*window, reset));
+    let is_other_kind = is_share
+        || draft.limiter == Some(LimiterKind::Concurrency)
+        || (row.limiter == Some(LimiterKind::TokenBucket) && draft.quota.window.is_some() && !is_configured);
+    let documented =
+        || row.documented_window(draft.bucket()).filter(|window| !is_other_kind && reset_fits(*window, reset));
     Report {
-        bucket: endpoint.unwrap_or_else(|| draft.bucket().clone()),
-        owner: project.filter(|_| draft.quota.is_owned).map(Label::identity).unwrap_or_default(),
+        bucket: if is_per_endpoint { &call.route } else { draft.bucket() }.clone(),
+        owner: owner(draft, row, call, resource).cloned().unwrap_or_default(),
         unit: draft.unit,
         limit: draft.limit,
         remaining: draft.remaining,
@@ -41,24 +43,38 @@ pub fn report(draft: &Draft, row: &Provider, address: &Address<'_>, project: Opt
         rounding: if draft.unit.counts_tokens() { row.token_rounding } else { 0.0 },
         reset,
         window: draft.window.or_else(|| derived_window(draft, row)).or_else(documented),
-        limiter: draft.limiter.or(row.limiter.filter(|_| !is_apart)),
+        limiter: draft.limiter.or(row.limiter.filter(|_| !is_other_kind)),
         is_prepaid: row.is_prepaid,
-        ..Report::default()
+        is_advisory: draft.quota.is_advisory
+            || row.advisory_buckets.iter().any(|start| draft.bucket().starts_with(start)),
+        is_from_refusal: false,
+    }
+}
+
+fn owner<'a>(draft: &'a Draft, row: &Provider, call: &'a Observation, resource: &'a Label) -> Option<&'a Label> {
+    match row.routes {
+        _ if draft.owner.is_some() => draft.owner.as_ref(),
+        // No header says which of a gateway's keys made the call, so the client stands in for it.
+        _ if draft.quota.is_gateways => draft.quota.stem.contains("key_").then_some(&call.client),
+        _ if draft.quota.is_owned => Some(&call.project),
+        Routes::Resources { .. } => Some(resource),
+        Routes::Objects(_) => (draft.quota.stem == "ad_account").then_some(resource),
+        _ => None,
     }
 }
 
 /// Anthropic's `tokens` shows a workspace's own limit when that is tighter than the organization's.
-pub fn assign_workspace(reports: &mut [Report], workspace: &str) {
+pub fn assign_workspace(reports: &mut [Report], workspace: &Label) {
     let limit = |name| reports.iter().find(|report| report.bucket == name)?.limit;
     let (Some(input), Some(output)) = (limit("input_tokens"), limit("output_tokens")) else { return };
     let is_own = |limit: f64| limit < input + output && limit != input && limit != output;
     for report in reports.iter_mut().filter(|report| report.bucket == "tokens" && report.limit.is_some_and(is_own)) {
-        report.owner = Label::identity(workspace);
+        report.owner = workspace.clone();
     }
 }
 
 /// Gives a bare number the provider's unit.
-fn settle(moment: Moment, draft: &Draft, row: &Provider) -> Moment {
+fn with_unit(moment: Moment, draft: &Draft, row: &Provider) -> Moment {
     let Moment::Bare(number) = moment else { return moment };
     let is_empty = draft.remaining == Some(0.0);
     let only_milliseconds_fit =
@@ -100,7 +116,7 @@ fn refills_in(draft: &Draft, reset: f64, window: f64, slack: f64) -> bool {
 }
 
 /// A reset beyond a documented window shows that this quota has another.
-fn holds(window: f64, reset: Option<Reset>) -> bool {
+fn reset_fits(window: f64, reset: Option<Reset>) -> bool {
     reset.is_none_or(|reset| reset.after <= longest_reset(window))
 }
 

@@ -1,6 +1,5 @@
 //! Header values to numbers, durations and instants. Whatever comes out is finite.
 
-use std::cell::RefCell;
 use std::time::UNIX_EPOCH;
 
 use time::OffsetDateTime;
@@ -118,20 +117,10 @@ pub fn moment(text: &str, format: ResetFormat) -> Option<Moment> {
     }
 }
 
-/// The `Date` header. All responses of one second have the same.
+/// The `Date` header.
 pub fn date(text: &str) -> Option<f64> {
-    let parse = |text: &str| {
-        let date = http_date(text).or_else(|| moments(text).next().and_then(http_date));
-        date.filter(|date| *date >= EARLIEST_INSTANT)
-    };
-    thread_local!(static LATEST: RefCell<(String, Option<f64>)> = RefCell::default());
-    LATEST.with_borrow_mut(|(sent, date)| {
-        if sent != text {
-            *date = parse(text);
-            text.clone_into(sent);
-        }
-        *date
-    })
+    let date = http_date(text).or_else(|| moments(text).next().and_then(http_date));
+    date.filter(|date| *date >= EARLIEST_INSTANT)
 }
 
 /// The items of a list of moments. The comma after a weekday separates nothing.

@@ -58,9 +58,16 @@ pub struct Usage {
 impl Usage {
     /// Without amounts that no call can have used, whose sums would stop being numbers.
     pub fn believable(self) -> Self {
-        let [tokens, input_tokens, output_tokens] =
-            [self.tokens, self.input_tokens, self.output_tokens].map(|amount| amount.filter(|amount| *amount < 1e12));
-        Self { tokens, input_tokens, output_tokens, ..self }
+        let believable = |amount: Option<f64>| amount.filter(|amount| *amount < 1e12);
+        Self {
+            tokens: believable(self.tokens),
+            input_tokens: believable(self.input_tokens),
+            output_tokens: believable(self.output_tokens),
+            max_tokens: believable(self.max_tokens),
+            cache_read_tokens: believable(self.cache_read_tokens),
+            cache_write_tokens: believable(self.cache_write_tokens),
+            ..self
+        }
     }
 
     /// For a source that counts what was read from the prompt cache as input. Anthropic's limits do not.

@@ -1,5 +1,4 @@
 use std::fmt;
-use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 
 use compact_str::{CompactString, format_compact};
@@ -17,11 +16,16 @@ const KEY_PREFIXES: &[&str] = &[
 const SHORTEST_KEY: usize = 16;
 /// Anything shorter with no digit or capital, such as `sk-learn-service`, is a name too.
 const SHORTEST_PLAIN_KEY: usize = 20;
+/// The characters of the random suffix that Kubernetes gives a pod.
+const POD_ALPHABET: &str = "bcdfghjklmnpqrstvwxz2456789";
+/// Providers' ids for organizations, projects and workspaces. They look random, and are no secret.
+const ID_PREFIXES: [&str; 6] = ["org-", "org_", "proj_", "proj-", "wrkspc_", "acct_"];
+const GIT_SHA_DIGITS: usize = 40;
 /// Keys without a known prefix have at least this many characters. OpenAI's and Anthropic's ids have fewer.
 const SHORTEST_BARE_KEY: usize = 32;
 
 /// Text that is safe to keep and export: trimmed, bounded, printable and no credential. Empty means unknown.
-#[derive(Clone, Default, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "CompactString")]
 pub struct Label(CompactString);
 
@@ -30,7 +34,7 @@ impl Label {
     pub fn new(text: &str) -> Self {
         let text = super::trim(text);
         let is_word = is_word(text);
-        if text.len() >= SHORTEST_KEY && if is_word { is_key(text) } else { holds_credential(text) } {
+        if if is_word { is_key(text) } else { holds_credential(text) } {
             Self::redacted(text)
         } else if text.len() <= MAX_LABEL_BYTES && (is_word || text.bytes().all(|byte| (b' '..=b'~').contains(&byte))) {
             Self(text.into())
@@ -41,7 +45,11 @@ impl Label {
 
     /// For an account or a client, where a key is most often pasted by mistake: keys with no prefix are caught too.
     pub fn identity(text: &str) -> Self {
-        if text.len() >= SHORTEST_BARE_KEY && is_bare_key(text) { Self::redacted(text.trim()) } else { Self::new(text) }
+        if text.len() >= SHORTEST_BARE_KEY && holds_bare_key(text.trim()) {
+            Self::redacted(text.trim())
+        } else {
+            Self::new(text)
+        }
     }
 
     /// For a model or a provider. Its name may hold a hash, but one that is nothing else is taken for a key.
@@ -103,16 +111,52 @@ fn is_key(word: &str) -> bool {
     word.len() >= SHORTEST_KEY
         && KEY_PREFIXES.iter().any(|prefix| word.starts_with(prefix))
         && (word.len() >= SHORTEST_PLAIN_KEY || !is_plain())
+        && !is_pod_name(word)
+}
+
+/// Words and then what Kubernetes adds: `-7d9f8b6c5d-x2k4p`, `-x2k4p` or `-0`.
+fn is_pod_name(text: &str) -> bool {
+    let is_lower = |part: &str| part.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
+    let is_hash = |part: &str| (6..=10).contains(&part.len()) && part.contains(|c: char| c.is_ascii_digit());
+    let parts: Vec<&str> = text.split('-').collect();
+    let words = match parts[..] {
+        [ref words @ .., hash, suffix] if is_hash(hash) && suffix.len() == 5 => words,
+        [ref words @ .., suffix] if suffix.len() == 5 && suffix.chars().all(|c| POD_ALPHABET.contains(c)) => words,
+        [ref words @ .., ordinal] if ordinal.len() <= 3 && ordinal.parse::<u8>().is_ok() => words,
+        _ => return false,
+    };
+    let is_word = |word: &&str| word.len() < SHORTEST_KEY && word.bytes().filter(u8::is_ascii_digit).count() <= 2;
+    words.len() >= 2 && words.iter().all(is_word) && parts.iter().all(|part| is_lower(part))
 }
 
 fn holds_credential(text: &str) -> bool {
     let is_word_break = |c: char| !c.is_ascii() || !WORD_BYTES[c as usize];
-    let has_scheme = ["bearer ", "basic "]
-        .iter()
-        .any(|scheme| text.get(..scheme.len()).is_some_and(|start| start.eq_ignore_ascii_case(scheme)));
+    let starts_with = |scheme: &str| text.get(..scheme.len()).is_some_and(|start| start.eq_ignore_ascii_case(scheme));
+    let has_scheme = text.len() >= SHORTEST_KEY && (starts_with("bearer ") || starts_with("basic "));
     let has_query = text.split_once('?').is_some_and(|(_, query)| query.contains('='));
-    let has_userinfo = text.split_once("://").is_some_and(|(_, rest)| rest.contains('@'));
+    // `user:password@host` or `https://token@host`, but not an image's `name:tag@sha256:digest`.
+    let has_userinfo =
+        text.rsplit_once('@').is_some_and(|(user, host)| user.contains(':') && !host.starts_with("sha256:"));
     has_scheme || has_query || has_userinfo || text.split(is_word_break).any(is_key)
+}
+
+/// Whether any part of a name such as `acme/proj_…` or `checkout@<git sha>` may be a key with no prefix.
+fn holds_bare_key(text: &str) -> bool {
+    let is_digest = |text: &str, digits| text.len() == digits && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_version = |version: &str| {
+        is_digest(version, GIT_SHA_DIGITS)
+            || version.strip_prefix("sha256:").is_some_and(|digest| is_digest(digest, 64))
+    };
+    let text = text.rsplit_once('@').filter(|(_, version)| is_version(version)).map_or(text, |(name, _)| name);
+    let is_id = |part: &str| {
+        ID_PREFIXES.iter().any(|prefix| part.strip_prefix(prefix).is_some_and(|id| id.len() < SHORTEST_BARE_KEY))
+    };
+    let is_suspect = |text: &str| text.len() >= SHORTEST_BARE_KEY && is_bare_key(text);
+    if text.split(['/', ':']).any(is_id) {
+        text.split(['/', ':']).any(|part| !is_id(part) && is_suspect(part))
+    } else {
+        is_suspect(text)
+    }
 }
 
 /// A long unbroken run with a digit (hex, base62), or text that changes letter case too often to be words (base64).
@@ -155,28 +199,6 @@ impl From<CompactString> for Label {
     }
 }
 
-impl PartialEq for Label {
-    /// Labels are short and often empty, and a call to `memcmp` costs more than comparing them here.
-    #[inline]
-    fn eq(&self, other: &Self) -> bool {
-        let (ours, theirs) = (self.as_bytes(), other.as_bytes());
-        match ours.len() {
-            length if length != theirs.len() => false,
-            0 => true,
-            4..8 => ours.first_chunk::<4>() == theirs.first_chunk() && ours.last_chunk::<4>() == theirs.last_chunk(),
-            8..=16 => ours.first_chunk::<8>() == theirs.first_chunk() && ours.last_chunk::<8>() == theirs.last_chunk(),
-            _ => ours == theirs,
-        }
-    }
-}
-
-impl Hash for Label {
-    #[inline]
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.0.hash(state);
-    }
-}
-
 impl PartialEq<&str> for Label {
     fn eq(&self, other: &&str) -> bool {
         self.0 == *other
@@ -214,6 +236,13 @@ mod tests {
             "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",
             "pat-na1-0b5c1d2e-3f40-4a5b-8c6d-7e8f9a0b1c2d",
             "00aB3x-Kq9Lm2Pz8Rt5Vw_1Yb4NcX7dE6fG0hJ-2kL",
+            "deploy:CANARY@db.internal",
+            "u:pw@host",
+            "sk-my-secret-master-key",
+            "sk-or-v1-0123456789abcdef0123456789abcdef",
+            "sk-lf-0b5c1d2e-3f40-4a5b-8c6d-7e8f9a0b1c2d",
+            "acme/proj_Lm3pTn7cYb2WdE4r/0123456789abcdef0123456789abcdef",
+            "0123456789abcdef0123456789abcdef01234567",
             "q8Rt5/Vw1Yb4NcX7d+E6fG0hJ2kL/aB3xKq9Lm2P",
         ];
         let labels: std::collections::BTreeSet<_> = keys.iter().map(|key| Label::identity(key)).collect();
@@ -226,6 +255,12 @@ mod tests {
         for name in [
             "sk-billing",
             "sk-learn-service",
+            "sk-agent-7d9f8b6c5d-x2k4p",
+            "sk-agent-worker-production-0",
+            "0b5c1d2e-3f40-4a5b-8c6d-7e8f9a0b1c2d/wrkspc_01JwQvzr7rXLA5AGx3HKfFUJ",
+            "acme/proj_Lm3pTn7cYb2WdE4rZx81kQ0v",
+            "checkout@9de98dd0123456789abcdef0123456789abcdef0",
+            "ann@example.com",
             "Contoso.OrderProcessing.BackgroundWorker.EastUs2",
             "checkout-worker-7d9f8b6c5d-x2k4p-eu-west-1a",
             "org-Zx81kQ0vLm3pTn7cYb2WdE4r/proj_Lm3pTn7cYb2WdE4rZx81kQ0v",
@@ -239,14 +274,15 @@ mod tests {
         }
     }
 
+    #[test]
+    fn a_redacted_id_is_still_found_by_its_text() {
+        let label = Label::identity("0123456789abcdef0123456789abcdef");
+        assert!(label.starts_with("redacted-") && label.is_named(" 0123456789ABCDEF0123456789ABCDEF"));
+        assert!(!label.is_named("0123456789abcdef0123456789abcde0"));
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
-
-        #[test]
-        fn labels_are_equal_when_their_text_is(text in "[ab]{0,24}", flipped in 0..24usize) {
-            let other: String = text.char_indices().map(|(index, c)| if index == flipped { 'c' } else { c }).collect();
-            prop_assert_eq!(Label::new(&text) == Label::new(&other), text == other);
-        }
 
         #[test]
         fn any_text_gives_a_bounded_printable_stable_label(text in "(?s).{0,400}") {

@@ -11,10 +11,8 @@ pub struct Observation {
     /// The built-in provider whose rules were applied. Behind a gateway, it is not the scope's.
     pub dialect: Label,
     pub client: Label,
-    /// The project, workspace or region within the account that the call was made in; empty if unknown.
+    /// The project or workspace within the account that the call was made in; empty if unknown.
     pub project: Label,
-    /// Each `project` of this provider has quotas of its own, declared ones included, as Bedrock's regions do.
-    pub project_has_own_quotas: bool,
     /// Calls of one scope, client and route spend the same buckets. It follows from the request alone, and is empty
     /// where a provider's buckets do not depend on the URL.
     pub route: Label,

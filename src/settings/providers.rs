@@ -1,4 +1,5 @@
-//! What headers cannot say: who is behind a host, which models share a quota, and what a private API's headers mean.
+//! What headers cannot say: who is behind a host, which models share a quota, what a call costs, and what a
+//! private API's headers mean.
 
 use std::time::Duration;
 
@@ -19,6 +20,8 @@ pub struct Providers {
     /// The first match wins.
     pub pools: Vec<Pool>,
     pub dialects: Vec<Dialect>,
+    /// The first match wins.
+    pub prices: Vec<PriceOverride>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -89,6 +92,71 @@ pub enum ResetFormat {
     EpochMilliseconds,
 }
 
+/// How many times each kind of token counts against a limit. A token of uncached input counts once.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Price {
+    /// Against a limit on all tokens. A limit on output alone counts each once.
+    pub output: f64,
+    pub cache_read: f64,
+    pub cache_write: f64,
+    pub max_tokens: MaxTokens,
+    /// The provider's own count of input leaves out cache reads and writes.
+    pub input_excludes_cache: bool,
+}
+
+impl Price {
+    pub const PLAIN: Self = Self {
+        output: 1.0,
+        cache_read: 1.0,
+        cache_write: 1.0,
+        max_tokens: MaxTokens::Reserved,
+        input_excludes_cache: false,
+    };
+}
+
+/// What a request's `max_tokens` costs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MaxTokens {
+    /// Nothing: output counts as it is produced.
+    Ignored,
+    /// It is added to the input until the real output is known.
+    Reserved,
+    /// It is added to the input in place of the real output.
+    Added,
+    /// The call costs the larger of it and the input.
+    Larger,
+}
+
+/// A row of `providers.prices`. What it leaves out keeps its built-in value.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PriceOverride {
+    pub provider: String,
+    /// Names, with `*` for any text. All of the provider's if empty.
+    #[serde(default)]
+    pub models: Vec<String>,
+    #[serde(default, with = "super::scalar")]
+    pub output: Option<f64>,
+    #[serde(default, with = "super::scalar")]
+    pub cache_read: Option<f64>,
+    #[serde(default, with = "super::scalar")]
+    pub cache_write: Option<f64>,
+    pub max_tokens: Option<MaxTokens>,
+}
+
+impl PriceOverride {
+    pub fn apply(&self, price: Price) -> Price {
+        Price {
+            output: self.output.unwrap_or(price.output),
+            cache_read: self.cache_read.unwrap_or(price.cache_read),
+            cache_write: self.cache_write.unwrap_or(price.cache_write),
+            max_tokens: self.max_tokens.unwrap_or(price.max_tokens),
+            ..price
+        }
+    }
+}
+
 /// Whether the value of a header with this name may be a credential.
 pub fn may_hold_credential(header: &str) -> bool {
     let last_word = header.trim().rsplit(['-', '_']).next().unwrap_or_default();
@@ -105,6 +173,18 @@ impl Providers {
             expect_name(Some(&pool.name), format!("{key}.name"))?;
             expect_name(pool.provider.as_ref(), format!("{key}.provider"))?;
             expect(!pool.models.is_empty(), format!("{key}.models"), "at least one model")?;
+        }
+        for (index, price) in self.prices.iter().enumerate() {
+            let key = format!("providers.prices[{index}]");
+            expect_name(Some(&price.provider), format!("{key}.provider"))?;
+            let weights =
+                [("output", price.output), ("cache_read", price.cache_read), ("cache_write", price.cache_write)];
+            for (name, weight) in weights {
+                let is_weight = weight.is_none_or(|weight| (0.0..=1000.0).contains(&weight));
+                expect(is_weight, format!("{key}.{name}"), "a number from 0 to 1000")?;
+            }
+            let sets_any = price.max_tokens.is_some() || weights.iter().any(|(_, weight)| weight.is_some());
+            expect(sets_any, key, "output, cache_read, cache_write or max_tokens")?;
         }
         for (index, dialect) in self.dialects.iter().enumerate() {
             let key = format!("providers.dialects[{index}]");

@@ -5,7 +5,8 @@ use serde_json::Value;
 
 use crate::normalize;
 
-const FIXTURES: [&str; 4] = [
+const FIXTURES: [&str; 5] = [
+    include_str!("fixtures/refusals.jsonl"),
     include_str!("fixtures/providers.jsonl"),
     include_str!("fixtures/forms.jsonl"),
     include_str!("fixtures/scopes.jsonl"),

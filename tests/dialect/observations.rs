@@ -1,7 +1,7 @@
 //! What the engine gets and `normalize` does not print.
 
 use ratewatch::dialect::Dialects;
-use ratewatch::model::LimiterKind::{FixedWindow, TokenBucket};
+use ratewatch::model::LimiterKind::{Concurrency, FixedWindow, TokenBucket};
 use ratewatch::model::{Capture, Observation, Unit};
 
 use crate::{NOW, capture};
@@ -23,7 +23,7 @@ fn reports_know_their_unit_rounding_and_limiter() {
         ("api.mistral.ai", "x-ratelimit-remaining-req-minute", Unit::Requests, 0.0, None),
         ("api.openai.com", "x-ratelimit-remaining-minute", Unit::Requests, 0.0, None),
         ("api.github.com", "x-ratelimit-remaining", Unit::Requests, 0.0, Some(FixedWindow)),
-        ("sentry.io", "x-sentry-rate-limit-concurrentremaining", Unit::Other, 0.0, None),
+        ("sentry.io", "x-sentry-rate-limit-concurrentremaining", Unit::Other, 0.0, Some(Concurrency)),
     ] {
         let report = &observe(&capture(host, 200, &[(header, "1")])).reports[0];
         assert_eq!((report.unit, report.rounding, report.limiter), (unit, rounding, limiter), "{header}");

@@ -6,9 +6,10 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::dialect::meaning::Context;
-use crate::dialect::names::{self, CONTEXTS, LIMIT_WORDS};
+use crate::dialect::names;
 use crate::dialect::pattern::patterns;
-use crate::dialect::providers::PROVIDERS;
+use crate::dialect::providers;
+use crate::dialect::spellings::{self, CONTEXTS, LIMIT_WORDS};
 
 const MAX_VALUE_BYTES: usize = 1024;
 /// Request headers that hold a key. A hook drops any response header that repeats it.
@@ -25,31 +26,46 @@ patterns! {
     PARTITION_KEY: Regex = r#";\s*pk=(?::[^:]*:|"[^"]*"|[^;,]*)"#;
 }
 
-pub fn is_sent(name: &str) -> bool {
-    SENT.is_match(&names::canonical(name))
+/// How a response header that may be sent is treated. It depends on the name alone, so a sender can remember it.
+#[derive(Clone, Copy, Debug)]
+pub struct HeaderRule {
+    /// It names the account or the project. Refusals often lack it, so a sender repeats the last one.
+    pub is_scope: bool,
+    sounds_secret: bool,
 }
 
-/// Whether this header names the account or the project. Refusals often lack it, so a sender repeats the last one.
+impl HeaderRule {
+    /// `None` if the header is never sent. One that the config names always may be.
+    pub(in crate::dialect) fn of(name: &str, is_configured: bool) -> Option<Self> {
+        let name = names::canonical(name);
+        (is_configured || SENT.is_match(&name)).then(|| Self {
+            is_scope: scope_names().contains(&name.strip_prefix("llm-provider-").unwrap_or(&name)),
+            sounds_secret: SECRET_NAME.is_match(&name),
+        })
+    }
+
+    /// The value without its secrets, unless all of it may be one.
+    pub fn safe_value(self, value: &str) -> Option<Cow<'_, str>> {
+        let may_be_secret = self.sounds_secret && !QUANTITY.is_match(value.trim_ascii());
+        let without_keys = || if value.contains(';') { PARTITION_KEY.replace_all(value, "") } else { value.into() };
+        (value.len() <= MAX_VALUE_BYTES && !may_be_secret).then(without_keys)
+    }
+}
+
+/// Whether this header names the account or the project.
 pub fn is_scope_header(name: &str) -> bool {
-    let name = names::canonical(name);
-    scope_names().contains(&name.strip_prefix("llm-provider-").unwrap_or(&name))
+    HeaderRule::of(name, false).is_some_and(|rule| rule.is_scope)
 }
 
 fn scope_names() -> Vec<&'static str> {
     context_names(|context| matches!(context, Context::Account | Context::Project))
 }
 
-/// The value without its secrets, unless all of it may be one.
-pub fn safe_value<'a>(name: &str, value: &'a str) -> Option<Cow<'a, str>> {
-    let may_be_secret = !QUANTITY.is_match(value.trim_ascii()) && SECRET_NAME.is_match(&names::canonical(name));
-    (value.len() <= MAX_VALUE_BYTES && !may_be_secret).then(|| PARTITION_KEY.replace_all(value, ""))
-}
-
 /// Names that show that a host has rate limits: those of quotas, and the providers' signatures.
 fn limit_sign() -> String {
-    let signatures = PROVIDERS.iter().flat_map(|row| row.signatures).copied();
+    let signatures = providers::all().flat_map(|row| row.signatures).copied();
     let has_no_limit_word = |start: &&str| !LIMIT_WORDS.iter().any(|word| start.contains(word));
-    let starts: Vec<_> = names::irregular_starts().chain(signatures).filter(has_no_limit_word).collect();
+    let starts: Vec<_> = spellings::irregular_starts().chain(signatures).filter(has_no_limit_word).collect();
     format!("{}|^(?:llm-provider-)?(?:{})", LIMIT_WORDS.join("|"), starts.join("|"))
 }
 

@@ -10,8 +10,8 @@ mod url;
 mod usage;
 
 pub use body::safe_body;
-pub use headers::{CREDENTIAL_HEADERS, IDENTITY_HEADERS, is_scope_header};
-pub(super) use headers::{is_sent, safe_value};
+pub use headers::{CREDENTIAL_HEADERS, HeaderRule, IDENTITY_HEADERS, is_scope_header};
+pub(super) use request::FREE_PATH_ENDINGS;
 pub use request::{PROMPT_FIELDS, estimate, model};
 pub use url::safe_url;
 pub use usage::{BodyEnds, usage};

@@ -1,5 +1,7 @@
 //! Token counts from a response's body: JSON, server-sent events or an AWS event stream.
 
+use std::sync::LazyLock;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use memchr::memmem;
@@ -38,6 +40,8 @@ const FIELDS: [(&str, &[&str]); 5] = [
 ];
 /// A usage object with one of these keys counts cached tokens as input too.
 const CACHE_IS_IN_INPUT: [&str; 3] = ["prompt_tokens", "input_tokens_details", "promptTokenCount"];
+
+static FINDERS: LazyLock<[memmem::Finder<'_>; 3]> = LazyLock::new(|| OBJECTS.map(memmem::Finder::new));
 
 patterns! {
     /// Bedrock's InvokeModel stream wraps each of the model's events in base64.
@@ -89,7 +93,9 @@ fn anthropic_stream(body: &[u8]) -> Usage {
 }
 
 fn last_usage(text: &[u8]) -> Option<Usage> {
-    let objects = OBJECTS.iter().flat_map(|key| objects_under(text, key));
+    // Searching forwards is far quicker than backwards, so it rules out the keys that are absent.
+    let present = OBJECTS.iter().zip(&*FINDERS).filter(|(_, finder)| finder.find(text).is_some());
+    let objects = present.flat_map(|(key, _)| objects_under(text, key));
     objects.map(|object| read(&object)).find(|usage| *usage != Usage::default())
 }
 

@@ -4,21 +4,22 @@ use strum::EnumCount;
 
 use super::custom::Custom;
 use super::draft::{Draft, Drafts, MAX_DRAFTS};
-use super::meaning::{Compound, Context, Field, Meaning};
+use super::meaning::{Compound, Context, Field, Meaning, Quota};
 use super::names::with_names;
-use super::providers::{self, PROVIDERS, Provider};
+use super::providers::{self, Provider};
 use super::values::{self, Moment};
 use super::{commas, compound};
-use crate::model::{Header, Label};
+use crate::model::{Header, Label, Usage};
 use crate::settings::providers::ResetFormat;
 
 const LONGEST_VALUE: usize = 8192;
 const MAX_UNREAD: usize = 16;
+const WEEKDAYS: [&str; 7] = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 /// Other APIs send `x-ratelimit-resource` too, with other values.
 const GITHUB_RESOURCES: [&str; 4] = ["core", "search", "graphql", "code_search"];
 
 #[derive(Default)]
-pub struct Sheet<'a> {
+pub struct ParsedHeaders<'a> {
     pub drafts: Drafts,
     pub unread: Vec<Label>,
     /// Some header was about a quota, readable or not.
@@ -28,10 +29,10 @@ pub struct Sheet<'a> {
     context: [Option<&'a str>; Context::COUNT],
     signature: Option<usize>,
     /// Values whose commas may be thousands separators.
-    doubtful: Vec<(&'a Header<'a>, Meaning)>,
+    ambiguous: Vec<(&'a Header<'a>, Meaning)>,
 }
 
-impl<'a> Sheet<'a> {
+impl<'a> ParsedHeaders<'a> {
     pub fn read(&mut self, headers: &'a [Header<'_>], custom: Option<&Custom>) {
         with_names(|names| {
             for header in headers {
@@ -40,68 +41,72 @@ impl<'a> Sheet<'a> {
                     self.signature = Some(self.signature.map_or(rank, |best| best.min(rank)));
                 }
                 match custom.and_then(|custom| custom.meaning(&header.name)).unwrap_or(&name.meaning) {
-                    Meaning::Unrelated | Meaning::Aside(_) => {}
+                    Meaning::Unrelated | Meaning::Ignored(_) => {}
                     meaning => self.note(header, meaning, name.is_upstream),
                 }
             }
         });
-        if !self.doubtful.is_empty() {
-            self.read_doubtful();
+        if !self.ambiguous.is_empty() {
+            self.read_ambiguous();
         }
     }
 
     fn note(&mut self, header: &'a Header<'_>, meaning: &Meaning, is_upstream: bool) {
         let Some(value) = present(&header.value) else { return };
         let read = match meaning {
+            // Some clients split an HTTP date at its comma. The part after the weekday is enough.
+            Meaning::Context(_) if WEEKDAYS.contains(&value) => Some(()),
             Meaning::Context(context) => {
                 let kept = &mut self.context[*context as usize];
                 *kept = kept.filter(|_| !is_upstream).or(Some(value));
                 (!context.is_wait() || wait(*context, value).is_some()).then_some(())
             }
-            Meaning::Field(..) | Meaning::Compound(..) if !self.admits_quota(is_upstream) => Some(()),
+            Meaning::Field(quota, _) | Meaning::Compound(quota, _) if !self.admits(quota, is_upstream) => Some(()),
             _ if value.len() > LONGEST_VALUE => None,
             Meaning::Field(quota, field) => self.drafts.read(quota, *field, value),
             Meaning::Compound(quota, kind) => compound::read(&mut self.drafts, quota, *kind, value),
             _ => None,
         };
         if read.is_none() {
-            self.set_aside(header, meaning);
+            self.postpone_or_note_unread(header, meaning);
         }
     }
 
     #[cold]
-    fn set_aside(&mut self, header: &'a Header<'_>, meaning: &Meaning) {
+    fn postpone_or_note_unread(&mut self, header: &'a Header<'_>, meaning: &Meaning) {
         let value = header.value.trim_ascii();
         let is_count = matches!(meaning, Meaning::Field(..) | Meaning::Compound(_, Compound::State));
-        let has_room = self.doubtful.len() < MAX_DRAFTS && value.len() <= LONGEST_VALUE;
+        let has_room = self.ambiguous.len() < MAX_DRAFTS && value.len() <= LONGEST_VALUE;
         if is_count && has_room && commas::may_be_thousands(value) {
-            self.doubtful.push((header, meaning.clone()));
+            self.ambiguous.push((header, meaning.clone()));
         } else {
             self.note_unread(&header.name);
         }
     }
 
     #[cold]
-    fn read_doubtful(&mut self) {
-        let mut doubtful = std::mem::take(&mut self.doubtful);
+    fn read_ambiguous(&mut self) {
+        let mut ambiguous = std::mem::take(&mut self.ambiguous);
         // Limits go first, since the counts are checked against them.
-        doubtful.sort_by_key(|(_, meaning)| match meaning {
+        ambiguous.sort_by_key(|(_, meaning)| match meaning {
             Meaning::Field(_, Field::Limit) | Meaning::Compound(..) => 0,
             Meaning::Field(_, Field::Remaining | Field::Used) => 1,
             _ => 2,
         });
         let sends_lists = self.signed_by().is_some_and(|row| !row.list_windows.is_empty());
-        for (header, meaning) in &doubtful {
+        for (header, meaning) in &ambiguous {
             let value = header.value.trim_ascii();
-            let copies = doubtful.iter().filter(|(other, _)| other.name.eq_ignore_ascii_case(&header.name)).count();
-            let settle = |quota, field, drafts: &Drafts| {
-                commas::settle(value, field, copies, quota, drafts).or(sends_lists.then(|| commas::as_list(value)))
+            let copies = ambiguous.iter().filter(|(other, _)| other.name.eq_ignore_ascii_case(&header.name)).count();
+            let resolve = |quota: &Quota, field, drafts: &Drafts| {
+                let others = drafts.all.iter().filter(|draft| draft.quota.key == quota.key);
+                let others: Vec<_> = others.map(|draft| (draft.limit, draft.remaining)).collect();
+                commas::disambiguate(value, field, copies, &others).or(sends_lists.then(|| commas::as_list(value)))
             };
             let read = match meaning {
                 Meaning::Field(quota, field) => {
-                    settle(quota, *field, &self.drafts).and_then(|value| self.drafts.read(quota, *field, &value))
+                    resolve(quota, *field, &self.drafts).and_then(|value| self.drafts.read(quota, *field, &value))
                 }
-                Meaning::Compound(quota, kind) => settle(quota, Field::Limit, &self.drafts)
+                Meaning::Compound(quota, kind) => resolve(quota, Field::Limit, &self.drafts)
                     .and_then(|value| compound::read(&mut self.drafts, quota, *kind, &value)),
                 _ => None,
             };
@@ -111,18 +116,21 @@ impl<'a> Sheet<'a> {
         }
     }
 
-    fn admits_quota(&mut self, is_upstream: bool) -> bool {
+    /// Beside the provider's quotas, a gateway's plain names are copies or guesses. Its limits on keys and teams are real.
+    fn admits(&mut self, quota: &Quota, is_upstream: bool) -> bool {
         self.has_quota_headers = true;
         if is_upstream && !self.has_upstream_quotas {
             self.forget_gateway_quotas();
         }
-        is_upstream == self.has_upstream_quotas
+        is_upstream == self.has_upstream_quotas || quota.is_gateways
     }
 
     #[cold]
     fn forget_gateway_quotas(&mut self) {
-        (self.has_upstream_quotas, self.drafts) = (true, Drafts::default());
-        self.doubtful.clear();
+        self.has_upstream_quotas = true;
+        self.drafts.all.retain(|draft| draft.quota.is_gateways);
+        self.drafts.policies.clear();
+        self.ambiguous.clear();
     }
 
     #[cold]
@@ -137,7 +145,7 @@ impl<'a> Sheet<'a> {
     pub fn signed_by(&self) -> Option<&'static Provider> {
         let is_github = |draft: &Draft| draft.used.is_some() && GITHUB_RESOURCES.contains(&draft.bucket().as_str());
         match self.signature {
-            Some(rank) => Some(&PROVIDERS[rank]),
+            Some(rank) => Some(providers::at_rank(rank)),
             None if self.drafts.all.iter().any(is_github) => providers::named("github"),
             // No other policy field names its limiter.
             None if self.drafts.policies.iter().any(|policy| policy.limiter.is_some()) => {
@@ -158,9 +166,34 @@ impl<'a> Sheet<'a> {
     }
 
     pub fn is_cached(&self) -> bool {
-        let is_true = |flag: &str| flag != "0" && !flag.eq_ignore_ascii_case("false");
         self.first(Context::Age).and_then(values::number).is_some_and(|age| age > 0.0)
             || self.first(Context::FromCache).is_some_and(is_true)
+    }
+
+    /// Discord's limit on all of a bot's calls refused this one.
+    pub fn is_global(&self) -> bool {
+        self.has_scope("global") || self.first(Context::IsGlobal).is_some_and(is_true)
+    }
+
+    /// Others have used up a limit on this one resource, which the caller's buckets do not show.
+    pub fn is_shared(&self) -> bool {
+        self.has_scope("shared")
+    }
+
+    fn has_scope(&self, name: &str) -> bool {
+        self.first(Context::LimitScope).is_some_and(|scope| scope.eq_ignore_ascii_case(name))
+    }
+
+    /// The token counts that Bedrock sends as headers.
+    pub fn usage(&self) -> Usage {
+        let count = |context| values::number(self.first(context)?).filter(|count| *count >= 0.0);
+        Usage {
+            input_tokens: count(Context::InputTokens),
+            output_tokens: count(Context::OutputTokens),
+            cache_read_tokens: count(Context::CacheReadTokens),
+            cache_write_tokens: count(Context::CacheWriteTokens),
+            ..Usage::default()
+        }
     }
 
     /// The wait that was asked for, and the header that gave it.
@@ -168,6 +201,10 @@ impl<'a> Sheet<'a> {
         let ranked = [Context::RetryAfterMs, Context::RetryAfter, Context::VendorRetryAfter];
         ranked.into_iter().find_map(|context| Some((context, wait(context, self.text(context)?)?)))
     }
+}
+
+fn is_true(flag: &str) -> bool {
+    flag != "0" && !flag.eq_ignore_ascii_case("false")
 }
 
 /// The trimmed value, unless it is empty or an access log's mark for absent.
@@ -178,5 +215,5 @@ pub fn present(value: &str) -> Option<&str> {
 fn wait(context: Context, value: &str) -> Option<Moment> {
     let format = if context == Context::RetryAfterMs { ResetFormat::Milliseconds } else { ResetFormat::Seconds };
     let first = |value: &str| values::moments(value).find_map(|item| values::moment(item, format));
-    if commas::may_be_thousands(value) { first(&commas::settle_alone(value)?) } else { first(value) }
+    if commas::may_be_thousands(value) { first(&commas::disambiguate_alone(value)?) } else { first(value) }
 }

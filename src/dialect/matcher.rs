@@ -3,16 +3,17 @@
 use hashbrown::HashMap;
 use wildmatch::WildMatch;
 
-use super::address::Address;
+use super::address::{Address, matches_pattern};
 use super::meaning::Context;
-use super::providers::{self, ANY, PROVIDERS, Provider};
-use super::sheet::Sheet;
+use super::parsed::ParsedHeaders;
+use super::providers::{self, ANY, Provider};
+use super::route;
 use crate::model::{Capture, Label, ScopeId, Text};
 use crate::settings::providers::Providers;
 
 /// Built-in hosts, and the hosts and pools of the config.
 #[derive(Debug)]
-pub struct Sites {
+pub struct ProviderMatcher {
     exact: HashMap<&'static str, &'static Provider>,
     patterns: Vec<HostPattern>,
     rules: Vec<HostRule>,
@@ -21,7 +22,8 @@ pub struct Sites {
 
 #[derive(Debug)]
 struct HostPattern {
-    start: &'static str,
+    pattern: &'static str,
+    /// What follows the last `*`. Checking it first rules out most patterns at once.
     end: &'static str,
     row: &'static Provider,
     is_tenant: bool,
@@ -44,7 +46,7 @@ struct Pool {
 }
 
 /// What is known before any header is read.
-pub struct Site<'a> {
+pub struct ProviderMatch<'a> {
     pub address: Address<'a>,
     /// Empty if only the headers can tell.
     pub provider: Label,
@@ -55,13 +57,13 @@ pub struct Site<'a> {
     account: Option<&'a Label>,
 }
 
-impl Sites {
+impl ProviderMatcher {
     pub fn new(settings: &Providers) -> Self {
         let (mut exact, mut patterns) = (HashMap::new(), Vec::new());
-        for row in PROVIDERS {
+        for row in providers::all() {
             for host in row.hosts.iter().chain(row.tenant_hosts) {
-                if let Some((start, end)) = host.split_once('*') {
-                    patterns.push(HostPattern { start, end, row, is_tenant: row.tenant_hosts.contains(host) });
+                if let Some((_, end)) = host.rsplit_once('*') {
+                    patterns.push(HostPattern { pattern: host, end, row, is_tenant: row.tenant_hosts.contains(host) });
                 } else {
                     exact.insert(*host, row);
                 }
@@ -86,7 +88,7 @@ impl Sites {
         Self { exact, patterns, rules: rules.collect(), pools: pools.collect() }
     }
 
-    pub fn locate<'a>(&'a self, capture: &'a Capture<'_>) -> Site<'a> {
+    pub fn locate<'a>(&'a self, capture: &'a Capture<'_>) -> ProviderMatch<'a> {
         let address = capture.url.as_deref().map(Address::new).unwrap_or_default();
         let rule = self.rules.iter().find(|rule| rule.matches(&address));
         let (by_host, is_tenant) = self.known_host(&address.host).unzip();
@@ -97,7 +99,7 @@ impl Sites {
             (None, Some(name), _) => in_lower_case(name),
             (None, None, None) => Label::new(&address.host),
         };
-        Site {
+        ProviderMatch {
             address,
             provider,
             row: by_host.or(by_name),
@@ -107,41 +109,53 @@ impl Sites {
         }
     }
 
-    pub fn scope(&self, capture: &Capture<'_>, site: &Site<'_>, row: &'static Provider, sheet: &Sheet<'_>) -> ScopeId {
-        let provider = if site.provider.is_empty() { Label::fixed(row.name) } else { site.provider.clone() };
+    pub fn scope(
+        &self,
+        capture: &Capture<'_>,
+        matched: &ProviderMatch<'_>,
+        row: &'static Provider,
+        parsed: &ParsedHeaders<'_>,
+    ) -> ScopeId {
+        let provider = if matched.provider.is_empty() { Label::fixed(row.name) } else { matched.provider.clone() };
         let account = given(&capture.account)
             .map(Label::identity)
-            .or_else(|| site.account.cloned())
-            .or_else(|| sheet.first(Context::Account).map(Label::identity))
-            .or_else(|| site.is_tenant.then(|| Label::new(&site.address.host)));
+            .or_else(|| matched.account.cloned())
+            .or_else(|| parsed.first(Context::Account).map(Label::identity))
+            .or_else(|| matched.is_tenant.then(|| Label::new(&matched.address.host)));
+        let account = match (account, route::region(row, &matched.address)) {
+            (Some(account), Some(region)) => Some(Label::new(&format!("{account}/{region}"))),
+            (account, region) => account.or(region),
+        };
         // Azure's quotas are per deployment, whatever model the request names.
-        let may_be_azure = site.is_tenant || !site.is_known_host;
+        let may_be_azure = matched.is_tenant || !matched.is_known_host;
         let model = may_be_azure
-            .then(|| site.address.deployment())
+            .then(|| matched.address.deployment())
             .flatten()
             .or_else(|| given(&capture.model).map(Label::name))
-            .or_else(|| site.address.model_after(row.model_follows?));
+            .or_else(|| matched.address.model_after(row.model_follows?));
         let pool = model.as_ref().and_then(|model| self.pools.iter().find(|pool| pool.holds(&provider, model)));
         let model = pool.map(|pool| pool.name.clone()).or(model);
         ScopeId { provider, account: account.unwrap_or_default(), model: model.unwrap_or_default() }
     }
 
-    fn known_host(&self, host: &str) -> Option<(&'static Provider, bool)> {
+    /// The row of a built-in host, and whether the host names the account.
+    pub fn known_host(&self, host: &str) -> Option<(&'static Provider, bool)> {
         if host.is_empty() {
             return None;
         }
         self.exact.get(host).map(|row| (*row, false)).or_else(|| {
-            let matches = |pattern: &&HostPattern| host.ends_with(pattern.end) && host.starts_with(pattern.start);
+            let matches =
+                |pattern: &&HostPattern| host.ends_with(pattern.end) && matches_pattern(pattern.pattern, host);
             self.patterns.iter().find(matches).map(|pattern| (pattern.row, pattern.is_tenant))
         })
     }
 }
 
-impl Site<'_> {
+impl ProviderMatch<'_> {
     /// Whose rules apply. Many providers are called through OpenAI's SDK, so that name alone yields to their headers.
-    pub fn dialect(&self, sheet: &Sheet<'_>) -> &'static Provider {
+    pub fn dialect(&self, parsed: &ParsedHeaders<'_>, error: Option<&str>) -> &'static Provider {
         let certain = self.row.filter(|row| self.is_known_host || row.name != "openai");
-        certain.or_else(|| sheet.signed_by()).or(self.row).unwrap_or(&ANY)
+        certain.or_else(|| parsed.signed_by()).or(self.row).or_else(|| providers::named_in(error?)).unwrap_or(&ANY)
     }
 }
 
