@@ -11,9 +11,7 @@ x-service: &service
 
 x-agent: &agent
   <<: *service
-  build:
-    context: ..
-    dockerfile: deploy/Dockerfile
+  build: {context: .., dockerfile: deploy/Dockerfile}
   read_only: true
   tmpfs: [/tmp]
   environment:

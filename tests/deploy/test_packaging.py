@@ -10,7 +10,7 @@ import kubernetes_validate
 import pytest
 import tomllib
 import yaml
-from stack import BINARY, DEPLOY, ROOT, http, load, run
+from stack import BARE_ENV, BINARY, DEPLOY, ROOT, http, load, run
 
 CHART = DEPLOY / "helm/ratewatch"
 OPERATOR = ("--api-versions", "monitoring.coreos.com/v1")
@@ -40,6 +40,22 @@ def test_the_chart_lints_and_renders_valid_resources(flags):
     volumes = [volume["name"] for volume in pod["volumes"]]
     volumes += [claim["metadata"]["name"] for claim in spec.get("volumeClaimTemplates", [])]
     assert sorted(volumes) == sorted(mount["name"] for mount in pod["containers"][0]["volumeMounts"])
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    ["replica=2", "persistence.enable=false", "persistence.size=2GB", "serviceMonitor.enabled=yes", "service.port=0"],
+)
+def test_a_misspelt_key_or_a_wrong_value_is_named(mistake):
+    with pytest.raises(AssertionError, match=rf"(?s)schema.*{re.split('[.=]', mistake)[-2]}"):
+        render("--set", mistake)
+
+
+def test_alerts_link_to_the_page_that_the_chart_is_given():
+    rules = json.dumps(
+        render(*OPERATOR, "--set", "prometheusRule.pageUrl=https://ops.example/limits")["PrometheusRule", "ratewatch"]
+    )
+    assert "https://ops.example/limits/#/?focus=" in rules and "localhost" not in rules
 
 
 def test_numbers_and_booleans_in_labels_become_text(tmp_path):
@@ -134,6 +150,19 @@ def test_compose_publishes_on_loopback_and_mounts_files_that_exist():
     for service in services.values():
         assert {port["host_ip"] for port in service["ports"]} == {"127.0.0.1"}
         assert all((ROOT / volume["source"]).exists() for volume in service["volumes"] if volume["type"] == "bind")
+
+
+def test_a_release_archives_compose_file_runs_the_released_image(tmp_path):
+    for folder in ("deploy", "dashboards"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    compose = tmp_path / "deploy/compose.yaml"
+    workflow = (ROOT / ".github/workflows/release.yml").read_text()
+    (edit,) = (line for line in workflow.splitlines() if "compose.yaml" in line and "sed " in line)
+    run("bash", "-ec", edit, env={**BARE_ENV, "name": str(tmp_path), "image": "registry.example/ratewatch:1.2.3"})
+    config = run("docker-compose", "--file", compose, "--profile", "demo", "config", "--format", "json")
+    services = json.loads(config)["services"]
+    assert [name for name, service in services.items() if "build" in service] == []
+    assert services["ratewatch"]["image"] == services["demo"]["image"] == "registry.example/ratewatch:1.2.3"
 
 
 def test_composes_agent_answers_prometheus_but_not_a_rebound_name(stack):

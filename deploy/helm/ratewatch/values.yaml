@@ -85,6 +85,8 @@ prometheusRule:
   labels: {}
   # Names of alerts to leave out, such as RatewatchNoCaptures where traffic stops at night.
   disabledAlerts: []
+  # Where those who get alerts reach the agent's page. The default suits `kubectl port-forward`.
+  pageUrl: http://localhost:17429/
 
 # ConfigMaps for Grafana's dashboard sidecar.
 dashboards:

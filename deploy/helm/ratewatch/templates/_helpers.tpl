@@ -58,9 +58,6 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{/* Takes the root and an `enabled` value. Not empty if that Prometheus Operator resource is wanted. */}}
 {{- define "ratewatch.wanted" -}}
 {{- $enabled := last . | toString | lower -}}
-{{- if not (has $enabled (list "true" "false" "auto")) -}}
-{{- fail (printf "enabled: expected true, false or auto, not %q" $enabled) -}}
-{{- end -}}
 {{- $hasOperator := (first .).Capabilities.APIVersions.Has "monitoring.coreos.com/v1" -}}
 {{- if or (eq $enabled "true") (and (eq $enabled "auto") $hasOperator) }}yes{{ end -}}
 {{- end -}}

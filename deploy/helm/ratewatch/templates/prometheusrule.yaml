@@ -1,5 +1,6 @@
 {{- if include "ratewatch.wanted" (list . .Values.prometheusRule.enabled) }}
-{{- $rules := .Files.Get "files/rules.yaml" | fromYaml }}
+{{- $page := printf "%s/" (trimSuffix "/" .Values.prometheusRule.pageUrl) }}
+{{- $rules := .Files.Get "files/rules.yaml" | replace "http://localhost:17429/" $page | fromYaml }}
 {{- $disabled := .Values.prometheusRule.disabledAlerts | default list }}
 {{- $unknown := $disabled }}
 {{- range $group := $rules.groups }}
