@@ -6,8 +6,8 @@ groups:
   folder: ratewatch
   interval: 10s
   rules:
-  - uid: ratewatch-dbbafffdc41c
-    title: RateLimitThrottlingPredicted
+  - uid: ratewatch-5e0563f84a23
+    title: RateLimitIncident
     condition: C
     data:
     - refId: A
@@ -19,7 +19,7 @@ groups:
         refId: A
         expr: |-
           1 * (
-            bucket:ratelimit_throttle_eta_seconds:latest
+            (account:ratelimit_incident_stage:max or 0 * group by (provider, account) (bucket:ratelimit_last_seen_age_seconds:min or model:ratelimit_throttled:increase1m))
           )
         instant: true
         range: false
@@ -32,10 +32,10 @@ groups:
         refId: B
         expr: |-
           0 * (
-            bucket:ratelimit_throttle_eta_seconds:latest and bucket:ratelimit_throttle_predicted:latest == 1
+            (account:ratelimit_incident_stage:max or 0 * group by (provider, account) (bucket:ratelimit_last_seen_age_seconds:min or model:ratelimit_throttled:increase1m)) > 0
           ) + 1
           or 0 * (
-            bucket:ratelimit_throttle_eta_seconds:latest
+            (account:ratelimit_incident_stage:max or 0 * group by (provider, account) (bucket:ratelimit_last_seen_age_seconds:min or model:ratelimit_throttled:increase1m))
           )
         instant: true
         range: false
@@ -53,6 +53,88 @@ groups:
             type: gt
             params:
             - 0
+    - refId: D
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: D
+        expr: |-
+          topk by (provider, account) (1, bucket_client:ratelimit_spend_share_ratio:emptiest or (bucket_client:ratelimit_spend_share_ratio:sum and on (provider, account, model, bucket) bucket:ratelimit_throttle_imminent:group))
+          or on () vector(0)
+        instant: true
+        range: false
+    for: 0s
+    keepFiringFor: 1m
+    noDataState: OK
+    execErrState: KeepLast
+    labels:
+      severity: critical
+    annotations:
+      summary: '{{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }} {{ if eq $values.A.Value 0.0 }}has calmed down{{ else if eq $values.A.Value 1.0 }}is very likely to run out of a quota, or just has{{ else if eq $values.A.Value 2.0 }}is nearly out of a quota{{ else if eq $values.A.Value 3.0 }}is in a 429 storm{{ end }}{{ with $values.D }}{{ if and (index .Labels "client") (eq (index .Labels "account") (index $labels "account")) }}. Spending {{ .Labels.bucket }}: {{ .Labels.client }} {{ if and (gt .Value 0.0) (lt .Value 0.01) }}under 1%{{ else }}{{ .Value | printf "%.2f" | humanizePercentage }}{{ end }}.{{ end }}{{ end }}'
+      description: Pause or slow the client that is spending the quota. The agent's page shows the bucket, and the storm if one has begun.
+      page_url: http://localhost:17429/#/?provider={{ index $labels "provider" | urlquery }}&account={{ index $labels "account" | urlquery }}
+  - uid: ratewatch-dbbafffdc41c
+    title: RateLimitThrottlingPredicted
+    condition: C
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: |-
+          1 * (
+            bucket:ratelimit_throttle_predicted:latest
+          )
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        expr: |-
+          0 * (
+            bucket:ratelimit_throttle_predicted:latest == 1
+            unless on (provider, account, model) model:ratelimit_last_throttled_age_seconds:under1m
+          ) + 1
+          or 0 * (
+            bucket:ratelimit_throttle_predicted:latest
+          )
+        instant: true
+        range: false
+    - refId: C
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: C
+        type: threshold
+        expression: B
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - 0
+    - refId: D
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: D
+        expr: |-
+          topk by (provider, account, model, bucket) (1, bucket_client:ratelimit_spend_share_ratio:sum)
+          or on () vector(0)
+        instant: true
+        range: false
     for: 0s
     keepFiringFor: 30s
     noDataState: OK
@@ -60,8 +142,78 @@ groups:
     labels:
       severity: warning
     annotations:
-      summary: '{{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }} {{ $labels.bucket }}{{ if lt $values.A.Value 1.0 }} is at its limit{{ else }} will be throttled in about {{ $values.A.Value | printf "%.0f" | humanizeDuration }}{{ end }}'
-      description: Find the client whose demand rose, on the bucket dashboard. Pause or slow it, or move its traffic to another model or account.
+      summary: '{{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }} {{ $labels.bucket }} may run out{{ with $values.D }}{{ if and (index .Labels "client") (eq (index .Labels "account") (index $labels "account")) }}. Spending {{ .Labels.bucket }}: {{ .Labels.client }} {{ if and (gt .Value 0.0) (lt .Value 0.01) }}under 1%{{ else }}{{ .Value | printf "%.2f" | humanizePercentage }}{{ end }}.{{ end }}{{ end }}'
+      description: See whether the client that is spending the quota can wait. If so, pause or slow it, or move its traffic to another model or account.
+      page_url: http://localhost:17429/#/?focus={{ index $labels "provider" | urlquery }}%0A{{ index $labels "account" | urlquery }}%0A{{ index $labels "model" | urlquery }}%0A{{ index $labels "bucket" | urlquery }}
+  - uid: ratewatch-b9c8b7891a81
+    title: RateLimitThrottlingImminent
+    condition: C
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: |-
+          1 * (
+            bucket:ratelimit_throttle_predicted:latest
+          )
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        expr: |-
+          0 * (
+            bucket:ratelimit_throttle_predicted:latest and bucket:ratelimit_throttle_imminent:group
+          ) + 1
+          or 0 * (
+            bucket:ratelimit_throttle_predicted:latest
+          )
+        instant: true
+        range: false
+    - refId: C
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: C
+        type: threshold
+        expression: B
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - 0
+    - refId: D
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: D
+        expr: |-
+          topk by (provider, account, model, bucket) (1, bucket_client:ratelimit_spend_share_ratio:sum)
+          or on () vector(0)
+        instant: true
+        range: false
+    for: 0s
+    keepFiringFor: 30s
+    noDataState: OK
+    execErrState: KeepLast
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }} {{ $labels.bucket }} is running out{{ with $values.D }}{{ if and (index .Labels "client") (eq (index .Labels "account") (index $labels "account")) }}. Spending {{ .Labels.bucket }}: {{ .Labels.client }} {{ if and (gt .Value 0.0) (lt .Value 0.01) }}under 1%{{ else }}{{ .Value | printf "%.2f" | humanizePercentage }}{{ end }}.{{ end }}{{ end }}'
+      description: Pause or slow the client that is spending the quota, or move its traffic to another model or account. To keep it from happening again, pace that client.
+      page_url: http://localhost:17429/#/?focus={{ index $labels "provider" | urlquery }}%0A{{ index $labels "account" | urlquery }}%0A{{ index $labels "model" | urlquery }}%0A{{ index $labels "bucket" | urlquery }}
   - uid: ratewatch-2d976f3424a6
     title: RateLimitHeadroomLow
     condition: C
@@ -123,15 +275,28 @@ groups:
             type: gt
             params:
             - 0
+    - refId: D
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: D
+        expr: |-
+          topk by (provider, account, model, bucket) (1, bucket_client:ratelimit_spend_share_ratio:sum)
+          or on () vector(0)
+        instant: true
+        range: false
     for: 30s
     keepFiringFor: 30s
     noDataState: OK
     execErrState: KeepLast
     labels:
-      severity: critical
+      severity: warning
     annotations:
-      summary: '{{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }} {{ $labels.bucket }} has {{ $values.A.Value | humanizePercentage }} headroom and is still draining'
+      summary: '{{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }} {{ $labels.bucket }} is down to {{ if and (gt $values.A.Value 0.0) (lt $values.A.Value 0.01) }}under 1%{{ else }}{{ $values.A.Value | printf "%.2f" | humanizePercentage }}{{ end }} headroom{{ with $values.D }}{{ if and (index .Labels "client") (eq (index .Labels "account") (index $labels "account")) }}. Spending {{ .Labels.bucket }}: {{ .Labels.client }} {{ if and (gt .Value 0.0) (lt .Value 0.01) }}under 1%{{ else }}{{ .Value | printf "%.2f" | humanizePercentage }}{{ end }}.{{ end }}{{ end }}'
       description: Refusals have begun or are close. Pause batch work on this account; `ratewatch status` shows how long is left. If this is ordinary load, ask the provider for a higher limit.
+      page_url: http://localhost:17429/#/?focus={{ index $labels "provider" | urlquery }}%0A{{ index $labels "account" | urlquery }}%0A{{ index $labels "model" | urlquery }}%0A{{ index $labels "bucket" | urlquery }}
   - uid: ratewatch-e106c3c1d8f6
     title: RateLimitThrottled
     condition: C
@@ -179,6 +344,18 @@ groups:
             type: gt
             params:
             - 0
+    - refId: D
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: D
+        expr: |-
+          topk by (provider, account, model) (1, bucket_client:ratelimit_spend_share_ratio:emptiest)
+          or on () vector(0)
+        instant: true
+        range: false
     for: 0s
     keepFiringFor: 1m
     noDataState: OK
@@ -186,8 +363,9 @@ groups:
     labels:
       severity: warning
     annotations:
-      summary: '{{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }} throttled {{ $values.A.Value | printf "%.0f" }} of our calls in the last minute'
+      summary: '{{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }} throttled {{ $values.A.Value | printf "%.0f" }} of our calls in a minute{{ with $values.D }}{{ if and (index .Labels "client") (eq (index .Labels "account") (index $labels "account")) }}. Spending {{ .Labels.bucket }}: {{ .Labels.client }} {{ if and (gt .Value 0.0) (lt .Value 0.01) }}under 1%{{ else }}{{ .Value | printf "%.2f" | humanizePercentage }}{{ end }}.{{ end }}{{ end }}'
       description: A few refusals that are retried do no harm. If they recur, `ratewatch report` names the bucket and the client; pace that client.
+      page_url: http://localhost:17429/#/storms?provider={{ index $labels "provider" | urlquery }}&account={{ index $labels "account" | urlquery }}
   - uid: ratewatch-6d4b7fc0c71a
     title: RateLimitStorm
     condition: C
@@ -236,15 +414,28 @@ groups:
             type: gt
             params:
             - 0
+    - refId: D
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: D
+        expr: |-
+          topk by (provider, account, model) (1, bucket_client:ratelimit_spend_share_ratio:emptiest)
+          or on () vector(0)
+        instant: true
+        range: false
     for: 45s
     keepFiringFor: 1m
     noDataState: OK
     execErrState: KeepLast
     labels:
-      severity: critical
+      severity: warning
     annotations:
-      summary: '429 storm at {{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }}: {{ $values.A.Value | printf "%.0f" }} refused in the last minute'
-      description: '`ratewatch report` names the bucket that ran out and the client that drained it. Stop or slow that client. If clients retry sooner than they were told to, run `ratewatch probe`: a gateway may be dropping retry-after.'
+      summary: '429 storm at {{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }}: {{ $values.A.Value | printf "%.0f" }} refused in a minute{{ with $values.D }}{{ if and (index .Labels "client") (eq (index .Labels "account") (index $labels "account")) }}. Spending {{ .Labels.bucket }}: {{ .Labels.client }} {{ if and (gt .Value 0.0) (lt .Value 0.01) }}under 1%{{ else }}{{ .Value | printf "%.2f" | humanizePercentage }}{{ end }}.{{ end }}{{ end }}'
+      description: 'Stop or slow the client that is spending the quota. The storm''s page, or `ratewatch report`, has the cause and what to do. If clients retry sooner than they were told to, run `ratewatch probe`: a gateway may be dropping retry-after.'
+      page_url: http://localhost:17429/#/storms?provider={{ index $labels "provider" | urlquery }}&account={{ index $labels "account" | urlquery }}
   - uid: ratewatch-995ed0a6b636
     title: RateLimitQuotaExhausted
     condition: C
@@ -258,7 +449,7 @@ groups:
         refId: A
         expr: |-
           1 * (
-            sum by (provider, account) (client_outcome:ratelimit_responses:increase1m{outcome="quota_exhausted"})
+            sum by (provider, account) (client:ratelimit_quota_exhausted:increase1m)
           )
         instant: true
         range: false
@@ -271,10 +462,10 @@ groups:
         refId: B
         expr: |-
           0 * (
-            sum by (provider, account) (client_outcome:ratelimit_responses:increase1m{outcome="quota_exhausted"}) > 0
+            sum by (provider, account) (client:ratelimit_quota_exhausted:increase1m) > 0
           ) + 1
           or 0 * (
-            sum by (provider, account) (client_outcome:ratelimit_responses:increase1m{outcome="quota_exhausted"})
+            sum by (provider, account) (client:ratelimit_quota_exhausted:increase1m)
           )
         instant: true
         range: false
@@ -301,6 +492,7 @@ groups:
     annotations:
       summary: '{{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }} is out of credit or over its spend cap, and refused {{ $values.A.Value | printf "%.0f" }} of our calls in a minute'
       description: Waiting will not help. Add credit or raise the cap in the provider's console, or fail over to another account.
+      page_url: http://localhost:17429/#/storms?provider={{ index $labels "provider" | urlquery }}&account={{ index $labels "account" | urlquery }}
 - orgId: 1
   name: ratewatch-slow
   folder: ratewatch
@@ -353,6 +545,18 @@ groups:
             type: gt
             params:
             - 0
+    - refId: D
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: D
+        expr: |-
+          topk by (provider, account, model, bucket) (1, bucket_client:ratelimit_spend_share_ratio:sum)
+          or on () vector(0)
+        instant: true
+        range: false
     for: 0s
     keepFiringFor: 10m
     noDataState: OK
@@ -360,8 +564,9 @@ groups:
     labels:
       severity: warning
     annotations:
-      summary: '{{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }} {{ $labels.bucket }}{{ if lt $values.A.Value 1.0 }} is at its limit{{ else }} will run out in {{ $values.A.Value | printf "%.0f" | humanizeDuration }},{{ end }} before it resets'
-      description: Put off whatever can wait until the reset, or spread it over the window. The bucket dashboard shows demand by client.
+      summary: '{{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }} {{ $labels.bucket }} is on course to run out{{ with $values.D }}{{ if and (index .Labels "client") (eq (index .Labels "account") (index $labels "account")) }}. Spending {{ .Labels.bucket }}: {{ .Labels.client }} {{ if and (gt .Value 0.0) (lt .Value 0.01) }}under 1%{{ else }}{{ .Value | printf "%.2f" | humanizePercentage }}{{ end }}.{{ end }}{{ end }}'
+      description: Put off whatever can wait until the reset, or spread it over the window.
+      page_url: http://localhost:17429/#/?focus={{ index $labels "provider" | urlquery }}%0A{{ index $labels "account" | urlquery }}%0A{{ index $labels "model" | urlquery }}%0A{{ index $labels "bucket" | urlquery }}
   - uid: ratewatch-d3799926ffef
     title: RateLimitLowered
     condition: C
@@ -391,6 +596,7 @@ groups:
             max by (provider, account, model, bucket) (1 - ratelimit_limit / max_over_time(ratelimit_limit[1h])) > 0
             unless on (provider, account, model, bucket) (
               ratelimit_limit_declared
+              or ratelimit_advisory
               or bucket:ratelimit_limit:latest{bucket=~".+_alt[0-9]+"}
               or label_replace(label_replace(bucket:ratelimit_limit:latest{bucket=~".+_alt[0-9]+"}, "alternate", "$1", "bucket", "(.+)"), "bucket", "$1", "bucket", "(.+)_alt[0-9]+")
             )
@@ -421,8 +627,9 @@ groups:
     labels:
       severity: warning
     annotations:
-      summary: The limit of {{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }} {{ $labels.bucket }} fell by {{ $values.A.Value | humanizePercentage }}
+      summary: The limit of {{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }} {{ $labels.bucket }} fell by {{ if and (gt $values.A.Value 0.0) (lt $values.A.Value 0.01) }}under 1%{{ else }}{{ $values.A.Value | printf "%.2f" | humanizePercentage }}{{ end }}
       description: Check the account's tier, billing and project limits in the provider's console, and whether a service changed its key. Compare peak demand with the new limit.
+      page_url: http://localhost:17429/#/?focus={{ index $labels "provider" | urlquery }}%0A{{ index $labels "account" | urlquery }}%0A{{ index $labels "model" | urlquery }}%0A{{ index $labels "bucket" | urlquery }}
   - uid: ratewatch-deefdd3305c0
     title: RateLimitHeadersMissing
     condition: C
@@ -480,7 +687,7 @@ groups:
     labels:
       severity: warning
     annotations:
-      summary: '{{ $values.A.Value | humanizePercentage }} of responses from {{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }}{{ with index $labels "client" }} to {{ . }}{{ end }} lack their rate-limit headers'
+      summary: '{{ if and (gt $values.A.Value 0.0) (lt $values.A.Value 0.01) }}under 1%{{ else }}{{ $values.A.Value | printf "%.2f" | humanizePercentage }}{{ end }} of responses from {{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }}{{ with index $labels "client" }} to {{ . }}{{ end }} lack their rate-limit headers'
       description: The agent cannot see this traffic's limits, and the client may not see retry-after. Run `ratewatch probe` with that client's environment; it prints the headers to allow at the gateway.
   - uid: ratewatch-ec904a4d83fd
     title: RateLimitProbeFailed
@@ -771,7 +978,7 @@ groups:
       severity: warning
     annotations:
       summary: No agent{{ with index $labels "job" }} of job {{ . }}{{ end }} has received a capture for {{ $values.A.Value | printf "%.0f" | humanizeDuration }}
-      description: If the applications are making calls, check their RATEWATCH_URL and RATEWATCH_TOKEN, and the refused requests on the health dashboard.
+      description: If the applications are making calls, check their RATEWATCH_URL and RATEWATCH_TOKEN, and the rejected requests on the health dashboard.
   - uid: ratewatch-8a11a75ecbe1
     title: RatewatchCapturesDropped
     condition: C
@@ -900,7 +1107,7 @@ groups:
     labels:
       severity: warning
     annotations:
-      summary: 'ratewatch{{ with index $labels "instance" }} on {{ . }}{{ end }} refused {{ $values.A.Value | printf "%.0f" }} requests in 10 minutes: {{ $labels.reason }}'
+      summary: 'ratewatch{{ with index $labels "instance" }} on {{ . }}{{ end }} rejected {{ $values.A.Value | printf "%.0f" }} requests in 10 minutes: {{ $labels.reason }}'
       description: Every capture in those requests is lost. The reason names a wrong token or the limit that was hit; docs/operations.md lists the limits.
   - uid: ratewatch-f3f88097c944
     title: RatewatchSeriesLimitReached
@@ -1181,5 +1388,5 @@ groups:
     labels:
       severity: warning
     annotations:
-      summary: ratewatch{{ with index $labels "instance" }} on {{ . }}{{ end }} refused its new config over 5 minutes ago
+      summary: ratewatch{{ with index $labels "instance" }} on {{ . }}{{ end }} rejected its new config over 5 minutes ago
       description: The old config is still in force, but the agent would not survive a restart. `ratewatch check-config` names the key to fix.

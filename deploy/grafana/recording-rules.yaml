@@ -17,7 +17,7 @@ groups:
   - record: bucket:ratelimit_remaining:latest
     expr: min by (provider, account, model, bucket) (ratelimit_remaining unless instance_bucket:ratelimit_last_seen_timestamp_seconds:outdated)
   - record: bucket:ratelimit_headroom_ratio:latest
-    expr: min by (provider, account, model, bucket) (ratelimit_headroom_ratio unless instance_bucket:ratelimit_last_seen_timestamp_seconds:outdated)
+    expr: min by (provider, account, model, bucket) (ratelimit_headroom_ratio unless instance_bucket:ratelimit_last_seen_timestamp_seconds:outdated unless ratelimit_advisory)
   - record: bucket:ratelimit_reset_after_seconds:latest
     expr: max by (provider, account, model, bucket) (ratelimit_reset_after_seconds unless instance_bucket:ratelimit_last_seen_timestamp_seconds:outdated)
   - record: bucket:ratelimit_window_seconds:latest
@@ -28,16 +28,36 @@ groups:
     expr: max by (provider, account, model, bucket) (ratelimit_utilization_ratio unless instance_bucket:ratelimit_last_seen_timestamp_seconds:outdated)
   - record: bucket:ratelimit_throttle_eta_seconds:latest
     expr: min by (provider, account, model, bucket) (ratelimit_throttle_eta_seconds unless instance_bucket:ratelimit_last_seen_timestamp_seconds:outdated)
+  - record: bucket:ratelimit_throttle_probability:latest
+    expr: max by (provider, account, model, bucket) (ratelimit_throttle_probability unless instance_bucket:ratelimit_last_seen_timestamp_seconds:outdated)
   - record: bucket:ratelimit_throttle_predicted:latest
     expr: max by (provider, account, model, bucket) (ratelimit_throttle_predicted unless instance_bucket:ratelimit_last_seen_timestamp_seconds:outdated)
   - record: bucket:ratelimit_headroom_min_ratio:min
-    expr: min by (provider, account, model, bucket) (ratelimit_headroom_min_ratio)
+    expr: min by (provider, account, model, bucket) (ratelimit_headroom_min_ratio unless ratelimit_advisory)
   - record: bucket:ratelimit_last_seen_age_seconds:min
     expr: min by (provider, account, model, bucket) (timestamp(ratelimit_last_seen_timestamp_seconds) - ratelimit_last_seen_timestamp_seconds)
   - record: model:ratelimit_last_throttled_age_seconds:min
     expr: min by (provider, account, model) (timestamp(ratelimit_last_throttled_timestamp_seconds) - ratelimit_last_throttled_timestamp_seconds)
   - record: model:ratelimit_last_throttled_timestamp_seconds:max
     expr: max by (provider, account, model) (ratelimit_last_throttled_timestamp_seconds)
+  - record: model:ratelimit_last_throttled_age_seconds:under1m
+    expr: model:ratelimit_last_throttled_age_seconds:min < 60
+  - record: bucket_client:ratelimit_spend_share_ratio:sum
+    expr: |-
+      sum by (provider, account, model, bucket, client) (ratelimit_spend_share_ratio)
+      / on (provider, account, model, bucket) group_left ()
+      clamp_min(sum by (provider, account, model, bucket) (ratelimit_spend_share_ratio), 1)
+  - record: bucket:ratelimit_spend_unaccounted_ratio:merged
+    expr: clamp_min(1 - sum by (provider, account, model, bucket) (1 - ratelimit_spend_unaccounted_ratio), 0)
+  - record: bucket_client:ratelimit_spend_share_ratio:emptiest
+    expr: bucket_client:ratelimit_spend_share_ratio:sum and on (provider, account, model, bucket) bottomk by (provider, account, model) (1, bucket:ratelimit_headroom_min_ratio:min < 0.1)
+  - record: bucket:ratelimit_throttle_imminent:group
+    expr: |-
+      group by (provider, account, model, bucket) (
+        (bucket:ratelimit_throttle_probability:latest >= 0.7 unless bucket:ratelimit_throttle_eta_seconds:latest < 10 unless on (provider, account, model) model:ratelimit_last_throttled_age_seconds:under1m)
+        or (bucket:ratelimit_throttle_imminent:group and bucket:ratelimit_throttle_probability:latest >= 0.7)
+        or (last_over_time(bucket:ratelimit_throttle_imminent:group[30s]) and on (provider, account, model) model:ratelimit_last_throttled_age_seconds:under1m)
+      )
   - record: client_outcome:ratelimit_responses:increase1m
     expr: |-
       sum by (provider, account, model, client, outcome) (
@@ -80,6 +100,8 @@ groups:
         or (ratelimit_retry_after_seconds_bucket unless on (job, instance) instance:process_start_time_seconds:unwatched)
         or increase(ratelimit_retry_after_seconds_bucket[1m])
       )
+  - record: client:ratelimit_quota_exhausted:increase1m
+    expr: sum by (provider, account, model, client) (client_outcome:ratelimit_responses:increase1m{outcome="quota_exhausted"})
   - record: model:ratelimit_throttled:increase1m
     expr: sum by (provider, account, model) (client_bucket:ratelimit_throttled:increase1m)
   - record: model:ratelimit_throttled:ratio1m
@@ -96,3 +118,28 @@ groups:
         and bucket:ratelimit_last_seen_age_seconds:min < 240
       )
       or 0 * bucket:ratelimit_headroom_ratio:latest
+  - record: account:ratelimit_incident_stage:max
+    expr: |-
+      3 * group by (provider, account) (count_over_time((
+        model:ratelimit_throttled:increase1m and model:ratelimit_throttled:heavy1m
+        and (time() - model:ratelimit_last_throttled_timestamp_seconds:max < 20 or model:ratelimit_throttled:heavy1m offset 1m)
+      )[45s:5s]) >= 9)
+      or 2 * group by (provider, account) (count_over_time((
+        bucket:ratelimit_headroom_ratio:latest < 0.1
+        and (
+          (
+            bucket:ratelimit_throttle_predicted:latest == 1 and bucket:ratelimit_throttle_predicted:latest offset 30s == 1
+            and (
+              bucket:ratelimit_headroom_min_ratio:min < bucket:ratelimit_headroom_min_ratio:min offset 15s - 0.005
+              or (bucket:ratelimit_headroom_ratio:latest and on (provider, account, model) model:ratelimit_last_throttled_age_seconds:min < 10)
+            )
+          )
+          or (min_over_time(bucket:ratelimit_running_out:bool[5m]) == 1 and bucket:ratelimit_running_out:bool offset 5m)
+          or (
+            max by (provider, account, model, bucket) (ALERTS{alertname="RateLimitHeadroomLow", alertstate="firing"})
+            and bucket:ratelimit_last_seen_age_seconds:min + 60 > on (provider, account, model) group_left () model:ratelimit_last_throttled_age_seconds:min
+          )
+        )
+      )[30s:5s]) >= 6)
+      or 1 * group by (provider, account) (bucket:ratelimit_throttle_predicted:latest and bucket:ratelimit_throttle_imminent:group)
+      or (account:ratelimit_incident_stage:max and on (provider, account) (bucket:ratelimit_headroom_ratio:latest < 0.1 and bucket:ratelimit_last_seen_age_seconds:min + 60 > on (provider, account, model) group_left () model:ratelimit_last_throttled_age_seconds:min))

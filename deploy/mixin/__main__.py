@@ -7,7 +7,8 @@ from pathlib import Path
 
 import yaml
 
-from . import rules
+from . import grafana, rules
+from .alerts import FAST, SLOW
 from .dashboards import DASHBOARDS
 from .panels import Json
 
@@ -35,9 +36,9 @@ def outputs() -> dict[str, str]:
     files = {
         "deploy/prometheus/rules.yaml": prometheus,
         f"{CHART_FILES}/rules.yaml": prometheus,
-        "deploy/grafana/alert-rules.yaml": to_yaml(rules.grafana_rules()),
-        "deploy/grafana/recording-rules.yaml": to_yaml(rules.recording_rules()),
-        "docs/alerts.md": f"{introduction}{marker}\n{rules.runbook()}",
+        "deploy/grafana/alert-rules.yaml": to_yaml(grafana.alert_rules()),
+        "deploy/grafana/recording-rules.yaml": to_yaml(grafana.recording_rules()),
+        "docs/alerts.md": f"{introduction}{marker}\n{rules.runbook([*FAST, grafana.INCIDENT, *SLOW])}",
     }
     for name, dashboard in DASHBOARDS.items():
         files[f"dashboards/{name}.json"] = json.dumps(dashboard, indent=2) + "\n"

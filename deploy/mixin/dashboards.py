@@ -64,7 +64,7 @@ def _rate(counter: str, labels: str, selector: str = _IN_AGENT) -> str:
 def _overview() -> Json:
     headroom, eta = _now(r.HEADROOM), _now(r.ETA)
     refused = f"{r.THROTTLED}{{{_IN_SCOPE}}}"
-    exhausted = f'{r.RESPONSES}{{{_IN_SCOPE}, outcome="quota_exhausted"}}'
+    exhausted = f"{r.OUT_OF_CREDIT}{{{_IN_SCOPE}}}"
     predicted = f"{r.PREDICTED}{{{_IN_SCOPE}}}"
     headlines = [
         stat("Lowest headroom", "The bucket closest to its limit.", f"min({headroom})", "percentunit", _HEADROOM),
@@ -92,7 +92,7 @@ def _overview() -> Json:
     upcoming = table(
         "Will throttle next",
         "Buckets that will run out if demand holds, soonest first.",
-        [Column("Throttles in", eta, "s", _ETA)],
+        [Column("Throttles in", eta, "s", _ETA), Column("Chance", f"{_now(r.PROBABILITY)} and {eta}", "percentunit")],
         empty="None in sight",
         link=_DRILL_DOWN,
     )
@@ -101,6 +101,17 @@ def _overview() -> Json:
         "Calls throttled in the last minute. The bucket is `unknown` when the refusal did not name it.",
         [Column("Refused", f"sum by ({CLIENT}, bucket) ({refused}) > 0", "short", _ZERO_IS_GOOD)],
         empty="Nothing",
+        descending=True,
+        link=_DRILL_DOWN,
+    )
+    in_trouble = f"({predicted} == 1 or {r.HEADROOM_MIN}{{{_IN_SCOPE}}} < {config.LOW_HEADROOM})"
+    shares = f"max by ({BUCKET}, client) ({r.SPEND_SHARE}{{{_IN_SCOPE}}})"
+    unaccounted = f'label_replace({_now(r.UNACCOUNTED)} >= 0.1, "client", "(in no capture)", "", "")'
+    spenders = table(
+        "Who is spending",
+        "Each client's share of the current spending, for the buckets that are at risk or low.",
+        [Column("Share", f"({shares} or {unaccounted}) and on ({BUCKET}) {in_trouble}", "percentunit")],
+        empty="No bucket is at risk or low",
         descending=True,
         link=_DRILL_DOWN,
     )
@@ -121,10 +132,10 @@ def _overview() -> Json:
     return dashboard(
         "ratewatch-overview",
         "ratewatch / Overview",
-        "What is closest to its limit, what will throttle next, and what is being throttled.",
+        "What is closest to its limit, what will throttle next, who is spending it, and what is being throttled.",
         _SCOPE_VARIABLES,
         [_STORMS],
-        [headlines, [closest], [upcoming, throttled], trends],
+        [headlines, [upcoming, spenders], [closest], [throttled], trends],
     )
 
 
@@ -161,6 +172,12 @@ def _buckets() -> Json:
             "s",
             {_BUCKET_LEGEND: gauge("min", r.ETA)},
         ),
+        graph(
+            "Chance of a refusal",
+            "Within the forecast horizon.",
+            "percentunit",
+            {_BUCKET_LEGEND: gauge("max", r.PROBABILITY)},
+        ),
     ]
     demand = [
         graph(title, description, "short", {"{{" + label + "}}": _per_minute(record, label)}, stacked=True)
@@ -173,6 +190,12 @@ def _buckets() -> Json:
     # A refusal that names no bucket may belong to the chosen one.
     in_bucket_or_unknown = f'{_IN_SCOPE}, bucket=~"$bucket|unknown"'
     storm = [
+        graph(
+            "Share of the spending",
+            "The top spenders of each bucket. Pick one bucket.",
+            "percentunit",
+            {"{{client}} {{bucket}}": gauge("avg", r.SPEND_SHARE)},
+        ),
         graph(
             "Refusals by client and bucket",
             "Throttled calls a minute, by the bucket that ran out.",
@@ -237,14 +260,14 @@ def _health() -> Json:
         stat("Live buckets", "On the agent that has most.", f"max({own('ratewatch_buckets')})", "short"),
         stat("Series used", "Of the limit, on the fullest agent.", room, "percentunit", _UTILIZATION),
         stat("History down", "Agents that cannot write history.", no_history, "short", _ZERO_IS_GOOD, empty="Off"),
-        stat("Bad config", "Agents that refused their last reload.", old_config, "short", _ZERO_IS_GOOD),
+        stat("Bad config", "Agents that rejected their last reload.", old_config, "short", _ZERO_IS_GOOD),
     ]
     ingest = [
         graph(title, description, "cps", {"{{" + label + "}}": _rate(counter, label)}, stacked=True)
         for title, description, counter, label in [
             ("Captures accepted", "By the kind of sender.", "ratewatch_captures_total", "source"),
             ("Records dropped", "Single records that were rejected.", "ratewatch_dropped_total", "reason"),
-            ("Requests refused", "Whole requests and connections.", "ratewatch_requests_refused_total", "reason"),
+            ("Requests rejected", "Whole requests and connections.", "ratewatch_requests_refused_total", "reason"),
         ]
     ]
     cpu = of_agents(f"rate({own('process_cpu_seconds_total')}[$__rate_interval])")

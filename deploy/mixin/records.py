@@ -12,7 +12,7 @@ class Record:
     expr: str
 
 
-# In order of evaluation: a rule reads only those above it.
+# In order of evaluation: a rule reads only those above it, and its own last result.
 RECORDS: list[Record] = []
 
 
@@ -37,10 +37,14 @@ _UNWATCHED = record(
     f"{of_agents(_STARTED)} < time() - 60\nunless {_STARTED} offset 1m",
 )
 
+# Buckets that refuse nothing. They get no headroom here, so they raise no alarm and top no table.
+ADVISORY = "ratelimit_advisory"
 
-def latest(metric: str, tie_break: str) -> str:
+
+def latest(metric: str, tie_break: str, *, unless: str = "") -> str:
     """A gauge, from the agent that saw the bucket last. A tie goes to the worse reading."""
-    return record(f"bucket:{metric}:latest", f"{tie_break} by ({BUCKET}) ({metric} unless {_OUTDATED})")
+    series = " unless ".join(filter(None, (metric, _OUTDATED, unless)))
+    return record(f"bucket:{metric}:latest", f"{tie_break} by ({BUCKET}) ({series})")
 
 
 def last_minute(level: str, labels: str, counter: str) -> str:
@@ -63,17 +67,51 @@ def age(level: str, labels: str, name: str, instant: str) -> str:
 
 LIMIT = latest("ratelimit_limit", "min")
 REMAINING = latest("ratelimit_remaining", "min")
-HEADROOM = latest("ratelimit_headroom_ratio", "min")
+HEADROOM = latest("ratelimit_headroom_ratio", "min", unless=ADVISORY)
 RESET_AFTER = latest("ratelimit_reset_after_seconds", "max")
 WINDOW = latest("ratelimit_window_seconds", "max")
 SHADOW_USED = latest("ratelimit_shadow_used", "max")
 UTILIZATION = latest("ratelimit_utilization_ratio", "max")
 ETA = latest("ratelimit_throttle_eta_seconds", "min")
+PROBABILITY = latest("ratelimit_throttle_probability", "max")
 PREDICTED = latest("ratelimit_throttle_predicted", "max")
-HEADROOM_MIN = record("bucket:ratelimit_headroom_min_ratio:min", f"min by ({BUCKET}) (ratelimit_headroom_min_ratio)")
+HEADROOM_MIN = record(
+    "bucket:ratelimit_headroom_min_ratio:min", f"min by ({BUCKET}) (ratelimit_headroom_min_ratio unless {ADVISORY})"
+)
 SEEN_AGO = age("bucket", BUCKET, "ratelimit_last_seen_age_seconds", _LAST_SEEN)
 THROTTLED_AGO = age("model", SCOPE, "ratelimit_last_throttled_age_seconds", _LAST_THROTTLED)
 LAST_THROTTLED = record(f"model:{_LAST_THROTTLED}:max", f"max by ({SCOPE}) ({_LAST_THROTTLED})")
+JUST_THROTTLED = record("model:ratelimit_last_throttled_age_seconds:under1m", f"{THROTTLED_AGO} < 60")
+
+# Each agent gives shares of all spending, and what it did not see itself may be in another agent's captures.
+_SHARES = f"sum by ({BUCKET}, client) (ratelimit_spend_share_ratio)"
+SPEND_SHARE = record(
+    "bucket_client:ratelimit_spend_share_ratio:sum",
+    f"{_SHARES}\n/ on ({BUCKET}) group_left ()\nclamp_min(sum by ({BUCKET}) (ratelimit_spend_share_ratio), 1)",
+)
+UNACCOUNTED = record(
+    "bucket:ratelimit_spend_unaccounted_ratio:merged",
+    f"clamp_min(1 - sum by ({BUCKET}) (1 - ratelimit_spend_unaccounted_ratio), 0)",
+)
+# For refusals, which may name no bucket. A bucket that never ran low is not why they came, so nobody is named for it.
+EMPTIEST_SPEND_SHARE = record(
+    "bucket_client:ratelimit_spend_share_ratio:emptiest",
+    f"{SPEND_SHARE} and on ({BUCKET}) bottomk by ({SCOPE}) (1, {HEADROOM_MIN} < {config.LOW_HEADROOM})",
+)
+
+# Begins with a sure forecast that leaves time to act, and lasts through the refusals that follow.
+IMMINENT = "bucket:ratelimit_throttle_imminent:group"
+_SURE = f"{PROBABILITY} >= {config.PAGE_CHANCE}"
+record(
+    IMMINENT,
+    f"group by ({BUCKET}) "
+    + bracketed(
+        f"({_SURE} unless {ETA} < {config.LEAST_LEAD_SECONDS} unless on ({SCOPE}) {JUST_THROTTLED})\n"
+        f"or ({IMMINENT} and {_SURE})\n"
+        # Over the alert's keep_firing_for, so that a dip just before the first refusal does not end it.
+        f"or (last_over_time({IMMINENT}[30s]) and on ({SCOPE}) {JUST_THROTTLED})"
+    ),
+)
 
 RESPONSES = last_minute("client_outcome", f"{CLIENT}, outcome", "ratelimit_responses_total")
 THROTTLED = last_minute("client_bucket", f"{CLIENT}, bucket", "ratelimit_throttled_total")
@@ -81,6 +119,9 @@ TOKENS = last_minute("client", CLIENT, "ratelimit_tokens_total")
 HEADERS_MISSING = last_minute("client", CLIENT, "ratelimit_headers_missing_total")
 RETRY_AFTER_MISSING = last_minute("client", CLIENT, "ratelimit_retry_after_missing_total")
 RETRY_AFTER = last_minute("bucket_le", f"{BUCKET}, le", "ratelimit_retry_after_seconds_bucket")
+OUT_OF_CREDIT = record(
+    "client:ratelimit_quota_exhausted:increase1m", f'sum by ({CLIENT}) ({RESPONSES}{{outcome="quota_exhausted"}})'
+)
 
 # Not by bucket: within one storm, refusals move between buckets and `unknown`.
 REFUSALS = record("model:ratelimit_throttled:increase1m", f"sum by ({SCOPE}) ({THROTTLED})")

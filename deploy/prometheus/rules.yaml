@@ -17,7 +17,7 @@ groups:
   - record: bucket:ratelimit_remaining:latest
     expr: min by (provider, account, model, bucket) (ratelimit_remaining unless instance_bucket:ratelimit_last_seen_timestamp_seconds:outdated)
   - record: bucket:ratelimit_headroom_ratio:latest
-    expr: min by (provider, account, model, bucket) (ratelimit_headroom_ratio unless instance_bucket:ratelimit_last_seen_timestamp_seconds:outdated)
+    expr: min by (provider, account, model, bucket) (ratelimit_headroom_ratio unless instance_bucket:ratelimit_last_seen_timestamp_seconds:outdated unless ratelimit_advisory)
   - record: bucket:ratelimit_reset_after_seconds:latest
     expr: max by (provider, account, model, bucket) (ratelimit_reset_after_seconds unless instance_bucket:ratelimit_last_seen_timestamp_seconds:outdated)
   - record: bucket:ratelimit_window_seconds:latest
@@ -28,16 +28,36 @@ groups:
     expr: max by (provider, account, model, bucket) (ratelimit_utilization_ratio unless instance_bucket:ratelimit_last_seen_timestamp_seconds:outdated)
   - record: bucket:ratelimit_throttle_eta_seconds:latest
     expr: min by (provider, account, model, bucket) (ratelimit_throttle_eta_seconds unless instance_bucket:ratelimit_last_seen_timestamp_seconds:outdated)
+  - record: bucket:ratelimit_throttle_probability:latest
+    expr: max by (provider, account, model, bucket) (ratelimit_throttle_probability unless instance_bucket:ratelimit_last_seen_timestamp_seconds:outdated)
   - record: bucket:ratelimit_throttle_predicted:latest
     expr: max by (provider, account, model, bucket) (ratelimit_throttle_predicted unless instance_bucket:ratelimit_last_seen_timestamp_seconds:outdated)
   - record: bucket:ratelimit_headroom_min_ratio:min
-    expr: min by (provider, account, model, bucket) (ratelimit_headroom_min_ratio)
+    expr: min by (provider, account, model, bucket) (ratelimit_headroom_min_ratio unless ratelimit_advisory)
   - record: bucket:ratelimit_last_seen_age_seconds:min
     expr: min by (provider, account, model, bucket) (timestamp(ratelimit_last_seen_timestamp_seconds) - ratelimit_last_seen_timestamp_seconds)
   - record: model:ratelimit_last_throttled_age_seconds:min
     expr: min by (provider, account, model) (timestamp(ratelimit_last_throttled_timestamp_seconds) - ratelimit_last_throttled_timestamp_seconds)
   - record: model:ratelimit_last_throttled_timestamp_seconds:max
     expr: max by (provider, account, model) (ratelimit_last_throttled_timestamp_seconds)
+  - record: model:ratelimit_last_throttled_age_seconds:under1m
+    expr: model:ratelimit_last_throttled_age_seconds:min < 60
+  - record: bucket_client:ratelimit_spend_share_ratio:sum
+    expr: |-
+      sum by (provider, account, model, bucket, client) (ratelimit_spend_share_ratio)
+      / on (provider, account, model, bucket) group_left ()
+      clamp_min(sum by (provider, account, model, bucket) (ratelimit_spend_share_ratio), 1)
+  - record: bucket:ratelimit_spend_unaccounted_ratio:merged
+    expr: clamp_min(1 - sum by (provider, account, model, bucket) (1 - ratelimit_spend_unaccounted_ratio), 0)
+  - record: bucket_client:ratelimit_spend_share_ratio:emptiest
+    expr: bucket_client:ratelimit_spend_share_ratio:sum and on (provider, account, model, bucket) bottomk by (provider, account, model) (1, bucket:ratelimit_headroom_min_ratio:min < 0.1)
+  - record: bucket:ratelimit_throttle_imminent:group
+    expr: |-
+      group by (provider, account, model, bucket) (
+        (bucket:ratelimit_throttle_probability:latest >= 0.7 unless bucket:ratelimit_throttle_eta_seconds:latest < 10 unless on (provider, account, model) model:ratelimit_last_throttled_age_seconds:under1m)
+        or (bucket:ratelimit_throttle_imminent:group and bucket:ratelimit_throttle_probability:latest >= 0.7)
+        or (last_over_time(bucket:ratelimit_throttle_imminent:group[30s]) and on (provider, account, model) model:ratelimit_last_throttled_age_seconds:under1m)
+      )
   - record: client_outcome:ratelimit_responses:increase1m
     expr: |-
       sum by (provider, account, model, client, outcome) (
@@ -80,6 +100,8 @@ groups:
         or (ratelimit_retry_after_seconds_bucket unless on (job, instance) instance:process_start_time_seconds:unwatched)
         or increase(ratelimit_retry_after_seconds_bucket[1m])
       )
+  - record: client:ratelimit_quota_exhausted:increase1m
+    expr: sum by (provider, account, model, client) (client_outcome:ratelimit_responses:increase1m{outcome="quota_exhausted"})
   - record: model:ratelimit_throttled:increase1m
     expr: sum by (provider, account, model) (client_bucket:ratelimit_throttled:increase1m)
   - record: model:ratelimit_throttled:ratio1m
@@ -97,13 +119,25 @@ groups:
       )
       or 0 * bucket:ratelimit_headroom_ratio:latest
   - alert: RateLimitThrottlingPredicted
-    expr: bucket:ratelimit_throttle_eta_seconds:latest and bucket:ratelimit_throttle_predicted:latest == 1
+    expr: |-
+      bucket:ratelimit_throttle_predicted:latest == 1
+      unless on (provider, account, model) model:ratelimit_last_throttled_age_seconds:under1m
     keep_firing_for: 30s
     labels:
       severity: warning
     annotations:
-      summary: '{{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }} {{ $labels.bucket }}{{ if lt $value 1.0 }} is at its limit{{ else }} will be throttled in about {{ $value | printf "%.0f" | humanizeDuration }}{{ end }}{{ with printf "bucket:ratelimit_remaining:latest{provider=%q,account=%q,model=%q,bucket=%q}" $labels.provider $labels.account $labels.model $labels.bucket | query }} ({{ . | first | value | printf "%.0f" }}{{ with printf "bucket:ratelimit_limit:latest{provider=%q,account=%q,model=%q,bucket=%q}" $labels.provider $labels.account $labels.model $labels.bucket | query }} of {{ . | first | value | printf "%.0f" }}{{ end }} left){{ end }}'
-      description: Find the client whose demand rose, on the bucket dashboard. Pause or slow it, or move its traffic to another model or account.
+      summary: '{{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }} {{ $labels.bucket }} may run out{{ with printf "bucket:ratelimit_throttle_probability:latest{provider=%q,account=%q,model=%q,bucket=%q,}" $labels.provider $labels.account $labels.model $labels.bucket | query }}: {{ if and (gt (. | first | value) 0.0) (lt (. | first | value) 0.01) }}under 1%{{ else }}{{ (. | first | value) | printf "%.2f" | humanizePercentage }}{{ end }} chance of 429s{{ end }}{{ with printf "time() + (bucket:ratelimit_throttle_eta_seconds:latest{provider=%q,account=%q,model=%q,bucket=%q,} >= 1)" $labels.provider $labels.account $labels.model $labels.bucket | query }} from about {{ (. | first | value) | humanizeTimestamp | reReplaceAll "^[^ ]+ (.{8}).*" "$1" }} UTC{{ end }}{{ with printf "bucket:ratelimit_remaining:latest{provider=%q,account=%q,model=%q,bucket=%q,}" $labels.provider $labels.account $labels.model $labels.bucket | query }} ({{ (. | first | value) | printf "%.0f" }}{{ with printf "bucket:ratelimit_limit:latest{provider=%q,account=%q,model=%q,bucket=%q,}" $labels.provider $labels.account $labels.model $labels.bucket | query }} of {{ (. | first | value) | printf "%.0f" }}{{ end }} left){{ end }}.{{ with printf "sort_desc(topk(3, bucket_client:ratelimit_spend_share_ratio:sum{provider=%q,account=%q,model=%q,bucket=%q,} >= 0.01))" $labels.provider $labels.account $labels.model $labels.bucket | query }} Spending it:{{ range $rank, $_ := . }}{{ if $rank }},{{ end }} {{ or .Labels.client "unnamed clients" }} {{ if and (gt .Value 0.0) (lt .Value 0.01) }}under 1%{{ else }}{{ .Value | printf "%.2f" | humanizePercentage }}{{ end }}{{ end }}.{{ end }}{{ with printf "bucket:ratelimit_spend_unaccounted_ratio:merged{provider=%q,account=%q,model=%q,bucket=%q,} >= 0.1" $labels.provider $labels.account $labels.model $labels.bucket | query }} No capture accounts for {{ if and (gt (. | first | value) 0.0) (lt (. | first | value) 0.01) }}under 1%{{ else }}{{ (. | first | value) | printf "%.2f" | humanizePercentage }}{{ end }}.{{ end }}{{ with printf "sort_desc(topk(3, sum by (client) (client_bucket:ratelimit_throttled:increase1m{provider=%q,account=%q,model=%q,client!=''''}) >= 1))" $labels.provider $labels.account $labels.model | query }} Calls refused:{{ range $rank, $_ := . }}{{ if $rank }},{{ end }} {{ or .Labels.client "unnamed clients" }} {{ .Value | printf "%.0f" }}{{ end }}.{{ end }}'
+      description: See whether the client that is spending the quota can wait. If so, pause or slow it, or move its traffic to another model or account.
+      page_url: http://localhost:17429/#/?focus={{ index $labels "provider" | urlquery }}%0A{{ index $labels "account" | urlquery }}%0A{{ index $labels "model" | urlquery }}%0A{{ index $labels "bucket" | urlquery }}
+  - alert: RateLimitThrottlingImminent
+    expr: bucket:ratelimit_throttle_predicted:latest and bucket:ratelimit_throttle_imminent:group
+    keep_firing_for: 30s
+    labels:
+      severity: critical
+    annotations:
+      summary: '{{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }} {{ $labels.bucket }} is running out{{ with printf "model:ratelimit_last_throttled_age_seconds:under1m{provider=%q,account=%q,model=%q,}" $labels.provider $labels.account $labels.model | query }}, and 429s have begun{{ else }}{{ with printf "time() + (bucket:ratelimit_throttle_eta_seconds:latest{provider=%q,account=%q,model=%q,bucket=%q,} >= 1)" $labels.provider $labels.account $labels.model $labels.bucket | query }}: expect 429s from about {{ (. | first | value) | humanizeTimestamp | reReplaceAll "^[^ ]+ (.{8}).*" "$1" }} UTC{{ end }}{{ end }}{{ with printf "bucket:ratelimit_remaining:latest{provider=%q,account=%q,model=%q,bucket=%q,}" $labels.provider $labels.account $labels.model $labels.bucket | query }} ({{ (. | first | value) | printf "%.0f" }}{{ with printf "bucket:ratelimit_limit:latest{provider=%q,account=%q,model=%q,bucket=%q,}" $labels.provider $labels.account $labels.model $labels.bucket | query }} of {{ (. | first | value) | printf "%.0f" }}{{ end }} left){{ end }}.{{ with printf "sort_desc(topk(3, bucket_client:ratelimit_spend_share_ratio:sum{provider=%q,account=%q,model=%q,bucket=%q,} >= 0.01))" $labels.provider $labels.account $labels.model $labels.bucket | query }} Spending it:{{ range $rank, $_ := . }}{{ if $rank }},{{ end }} {{ or .Labels.client "unnamed clients" }} {{ if and (gt .Value 0.0) (lt .Value 0.01) }}under 1%{{ else }}{{ .Value | printf "%.2f" | humanizePercentage }}{{ end }}{{ end }}.{{ end }}{{ with printf "bucket:ratelimit_spend_unaccounted_ratio:merged{provider=%q,account=%q,model=%q,bucket=%q,} >= 0.1" $labels.provider $labels.account $labels.model $labels.bucket | query }} No capture accounts for {{ if and (gt (. | first | value) 0.0) (lt (. | first | value) 0.01) }}under 1%{{ else }}{{ (. | first | value) | printf "%.2f" | humanizePercentage }}{{ end }}.{{ end }}{{ with printf "sort_desc(topk(3, sum by (client) (client_bucket:ratelimit_throttled:increase1m{provider=%q,account=%q,model=%q,client!=''''}) >= 1))" $labels.provider $labels.account $labels.model | query }} Calls refused:{{ range $rank, $_ := . }}{{ if $rank }},{{ end }} {{ or .Labels.client "unnamed clients" }} {{ .Value | printf "%.0f" }}{{ end }}.{{ end }}'
+      description: Pause or slow the client that is spending the quota, or move its traffic to another model or account. To keep it from happening again, pace that client.
+      page_url: http://localhost:17429/#/?focus={{ index $labels "provider" | urlquery }}%0A{{ index $labels "account" | urlquery }}%0A{{ index $labels "model" | urlquery }}%0A{{ index $labels "bucket" | urlquery }}
   - alert: RateLimitHeadroomLow
     expr: |-
       bucket:ratelimit_headroom_ratio:latest < 0.1
@@ -126,16 +160,18 @@ groups:
     labels:
       severity: critical
     annotations:
-      summary: '{{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }} {{ $labels.bucket }} has {{ $value | humanizePercentage }} headroom and is still draining{{ with printf "bucket:ratelimit_remaining:latest{provider=%q,account=%q,model=%q,bucket=%q}" $labels.provider $labels.account $labels.model $labels.bucket | query }} ({{ . | first | value | printf "%.0f" }}{{ with printf "bucket:ratelimit_limit:latest{provider=%q,account=%q,model=%q,bucket=%q}" $labels.provider $labels.account $labels.model $labels.bucket | query }} of {{ . | first | value | printf "%.0f" }}{{ end }} left){{ end }}'
+      summary: '{{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }} {{ $labels.bucket }} is down to {{ if and (gt $value 0.0) (lt $value 0.01) }}under 1%{{ else }}{{ $value | printf "%.2f" | humanizePercentage }}{{ end }} headroom{{ with printf "bucket:ratelimit_remaining:latest{provider=%q,account=%q,model=%q,bucket=%q,}" $labels.provider $labels.account $labels.model $labels.bucket | query }} ({{ (. | first | value) | printf "%.0f" }}{{ with printf "bucket:ratelimit_limit:latest{provider=%q,account=%q,model=%q,bucket=%q,}" $labels.provider $labels.account $labels.model $labels.bucket | query }} of {{ (. | first | value) | printf "%.0f" }}{{ end }} left){{ end }}.{{ with printf "sort_desc(topk(3, bucket_client:ratelimit_spend_share_ratio:sum{provider=%q,account=%q,model=%q,bucket=%q,} >= 0.01))" $labels.provider $labels.account $labels.model $labels.bucket | query }} Spending it:{{ range $rank, $_ := . }}{{ if $rank }},{{ end }} {{ or .Labels.client "unnamed clients" }} {{ if and (gt .Value 0.0) (lt .Value 0.01) }}under 1%{{ else }}{{ .Value | printf "%.2f" | humanizePercentage }}{{ end }}{{ end }}.{{ end }}{{ with printf "bucket:ratelimit_spend_unaccounted_ratio:merged{provider=%q,account=%q,model=%q,bucket=%q,} >= 0.1" $labels.provider $labels.account $labels.model $labels.bucket | query }} No capture accounts for {{ if and (gt (. | first | value) 0.0) (lt (. | first | value) 0.01) }}under 1%{{ else }}{{ (. | first | value) | printf "%.2f" | humanizePercentage }}{{ end }}.{{ end }}{{ with printf "sort_desc(topk(3, sum by (client) (client_bucket:ratelimit_throttled:increase1m{provider=%q,account=%q,model=%q,client!=''''}) >= 1))" $labels.provider $labels.account $labels.model | query }} Calls refused:{{ range $rank, $_ := . }}{{ if $rank }},{{ end }} {{ or .Labels.client "unnamed clients" }} {{ .Value | printf "%.0f" }}{{ end }}.{{ end }}'
       description: Refusals have begun or are close. Pause batch work on this account; `ratewatch status` shows how long is left. If this is ordinary load, ask the provider for a higher limit.
+      page_url: http://localhost:17429/#/?focus={{ index $labels "provider" | urlquery }}%0A{{ index $labels "account" | urlquery }}%0A{{ index $labels "model" | urlquery }}%0A{{ index $labels "bucket" | urlquery }}
   - alert: RateLimitThrottled
     expr: (model:ratelimit_throttled:increase1m > 0 or group by (provider, account, model) (model:ratelimit_last_throttled_age_seconds:min < 60) or model:ratelimit_throttled:increase1m) > 0
     keep_firing_for: 1m
     labels:
       severity: warning
     annotations:
-      summary: '{{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }} throttled {{ $value | printf "%.0f" }} of our calls in the last minute'
+      summary: '{{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }} throttled {{ $value | printf "%.0f" }} of our calls in a minute.{{ with printf "sort_desc(topk(3, bucket_client:ratelimit_spend_share_ratio:emptiest{provider=%q,account=%q,model=%q,} >= 0.01))" $labels.provider $labels.account $labels.model | query }} Spending it:{{ range $rank, $_ := . }}{{ if $rank }},{{ end }} {{ or .Labels.client "unnamed clients" }} {{ if and (gt .Value 0.0) (lt .Value 0.01) }}under 1%{{ else }}{{ .Value | printf "%.2f" | humanizePercentage }}{{ end }}{{ end }}.{{ end }}{{ with printf "sort_desc(topk(3, sum by (client) (client_bucket:ratelimit_throttled:increase1m{provider=%q,account=%q,model=%q,client!=''''}) >= 1))" $labels.provider $labels.account $labels.model | query }} Calls refused:{{ range $rank, $_ := . }}{{ if $rank }},{{ end }} {{ or .Labels.client "unnamed clients" }} {{ .Value | printf "%.0f" }}{{ end }}.{{ end }}'
       description: A few refusals that are retried do no harm. If they recur, `ratewatch report` names the bucket and the client; pace that client.
+      page_url: http://localhost:17429/#/storms?provider={{ index $labels "provider" | urlquery }}&account={{ index $labels "account" | urlquery }}
   - alert: RateLimitStorm
     expr: |-
       model:ratelimit_throttled:increase1m and model:ratelimit_throttled:heavy1m
@@ -145,16 +181,18 @@ groups:
     labels:
       severity: critical
     annotations:
-      summary: '429 storm at {{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }}: {{ $value | printf "%.0f" }} refused in the last minute{{ with printf "model:ratelimit_throttled:ratio1m{provider=%q,account=%q,model=%q}" $labels.provider $labels.account $labels.model | query }} ({{ . | first | value | humanizePercentage }} of all){{ end }}'
-      description: '`ratewatch report` names the bucket that ran out and the client that drained it. Stop or slow that client. If clients retry sooner than they were told to, run `ratewatch probe`: a gateway may be dropping retry-after.'
+      summary: '429 storm at {{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }}: {{ $value | printf "%.0f" }} refused in a minute{{ with printf "model:ratelimit_throttled:ratio1m{provider=%q,account=%q,model=%q,}" $labels.provider $labels.account $labels.model | query }} ({{ if and (gt (. | first | value) 0.0) (lt (. | first | value) 0.01) }}under 1%{{ else }}{{ (. | first | value) | printf "%.2f" | humanizePercentage }}{{ end }} of all){{ end }}.{{ with printf "sort_desc(topk(3, bucket_client:ratelimit_spend_share_ratio:emptiest{provider=%q,account=%q,model=%q,} >= 0.01))" $labels.provider $labels.account $labels.model | query }} Spending it:{{ range $rank, $_ := . }}{{ if $rank }},{{ end }} {{ or .Labels.client "unnamed clients" }} {{ if and (gt .Value 0.0) (lt .Value 0.01) }}under 1%{{ else }}{{ .Value | printf "%.2f" | humanizePercentage }}{{ end }}{{ end }}.{{ end }}{{ with printf "sort_desc(topk(3, sum by (client) (client_bucket:ratelimit_throttled:increase1m{provider=%q,account=%q,model=%q,client!=''''}) >= 1))" $labels.provider $labels.account $labels.model | query }} Calls refused:{{ range $rank, $_ := . }}{{ if $rank }},{{ end }} {{ or .Labels.client "unnamed clients" }} {{ .Value | printf "%.0f" }}{{ end }}.{{ end }}'
+      description: 'Stop or slow the client that is spending the quota. The storm''s page, or `ratewatch report`, has the cause and what to do. If clients retry sooner than they were told to, run `ratewatch probe`: a gateway may be dropping retry-after.'
+      page_url: http://localhost:17429/#/storms?provider={{ index $labels "provider" | urlquery }}&account={{ index $labels "account" | urlquery }}
   - alert: RateLimitQuotaExhausted
-    expr: sum by (provider, account) (client_outcome:ratelimit_responses:increase1m{outcome="quota_exhausted"}) > 0
+    expr: sum by (provider, account) (client:ratelimit_quota_exhausted:increase1m) > 0
     keep_firing_for: 15m
     labels:
       severity: critical
     annotations:
-      summary: '{{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }} is out of credit or over its spend cap, and refused {{ $value | printf "%.0f" }} of our calls in a minute'
+      summary: '{{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }} is out of credit or over its spend cap, and refused {{ $value | printf "%.0f" }} of our calls in a minute.{{ with printf "sort_desc(topk(3, sum by (client) (client:ratelimit_quota_exhausted:increase1m{provider=%q,account=%q,client!=''''}) >= 1))" $labels.provider $labels.account | query }} Calls refused:{{ range $rank, $_ := . }}{{ if $rank }},{{ end }} {{ or .Labels.client "unnamed clients" }} {{ .Value | printf "%.0f" }}{{ end }}.{{ end }}'
       description: Waiting will not help. Add credit or raise the cap in the provider's console, or fail over to another account.
+      page_url: http://localhost:17429/#/storms?provider={{ index $labels "provider" | urlquery }}&account={{ index $labels "account" | urlquery }}
 - name: ratewatch-slow
   interval: 30s
   rules:
@@ -164,13 +202,15 @@ groups:
     labels:
       severity: warning
     annotations:
-      summary: '{{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }} {{ $labels.bucket }}{{ if lt $value 1.0 }} is at its limit{{ else }} will run out in {{ $value | printf "%.0f" | humanizeDuration }},{{ end }} before it resets{{ with printf "bucket:ratelimit_reset_after_seconds:latest{provider=%q,account=%q,model=%q,bucket=%q}" $labels.provider $labels.account $labels.model $labels.bucket | query }} in {{ . | first | value | printf "%.0f" | humanizeDuration }}{{ end }}{{ with printf "bucket:ratelimit_remaining:latest{provider=%q,account=%q,model=%q,bucket=%q}" $labels.provider $labels.account $labels.model $labels.bucket | query }} ({{ . | first | value | printf "%.0f" }}{{ with printf "bucket:ratelimit_limit:latest{provider=%q,account=%q,model=%q,bucket=%q}" $labels.provider $labels.account $labels.model $labels.bucket | query }} of {{ . | first | value | printf "%.0f" }}{{ end }} left){{ end }}'
-      description: Put off whatever can wait until the reset, or spread it over the window. The bucket dashboard shows demand by client.
+      summary: '{{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }} {{ $labels.bucket }} is on course to run out{{ with printf "time() + bucket:ratelimit_throttle_eta_seconds:latest{provider=%q,account=%q,model=%q,bucket=%q,}" $labels.provider $labels.account $labels.model $labels.bucket | query }} at about {{ (. | first | value) | humanizeTimestamp | printf "%.16s" }} UTC{{ end }}{{ with printf "time() + bucket:ratelimit_reset_after_seconds:latest{provider=%q,account=%q,model=%q,bucket=%q,}" $labels.provider $labels.account $labels.model $labels.bucket | query }}, before its reset at {{ (. | first | value) | humanizeTimestamp | printf "%.16s" }} UTC{{ end }}{{ with printf "bucket:ratelimit_remaining:latest{provider=%q,account=%q,model=%q,bucket=%q,}" $labels.provider $labels.account $labels.model $labels.bucket | query }} ({{ (. | first | value) | printf "%.0f" }}{{ with printf "bucket:ratelimit_limit:latest{provider=%q,account=%q,model=%q,bucket=%q,}" $labels.provider $labels.account $labels.model $labels.bucket | query }} of {{ (. | first | value) | printf "%.0f" }}{{ end }} left){{ end }}.{{ with printf "sort_desc(topk(3, bucket_client:ratelimit_spend_share_ratio:sum{provider=%q,account=%q,model=%q,bucket=%q,} >= 0.01))" $labels.provider $labels.account $labels.model $labels.bucket | query }} Spending it:{{ range $rank, $_ := . }}{{ if $rank }},{{ end }} {{ or .Labels.client "unnamed clients" }} {{ if and (gt .Value 0.0) (lt .Value 0.01) }}under 1%{{ else }}{{ .Value | printf "%.2f" | humanizePercentage }}{{ end }}{{ end }}.{{ end }}{{ with printf "bucket:ratelimit_spend_unaccounted_ratio:merged{provider=%q,account=%q,model=%q,bucket=%q,} >= 0.1" $labels.provider $labels.account $labels.model $labels.bucket | query }} No capture accounts for {{ if and (gt (. | first | value) 0.0) (lt (. | first | value) 0.01) }}under 1%{{ else }}{{ (. | first | value) | printf "%.2f" | humanizePercentage }}{{ end }}.{{ end }}{{ with printf "sort_desc(topk(3, sum by (client) (client_bucket:ratelimit_throttled:increase1m{provider=%q,account=%q,model=%q,client!=''''}) >= 1))" $labels.provider $labels.account $labels.model | query }} Calls refused:{{ range $rank, $_ := . }}{{ if $rank }},{{ end }} {{ or .Labels.client "unnamed clients" }} {{ .Value | printf "%.0f" }}{{ end }}.{{ end }}'
+      description: Put off whatever can wait until the reset, or spread it over the window.
+      page_url: http://localhost:17429/#/?focus={{ index $labels "provider" | urlquery }}%0A{{ index $labels "account" | urlquery }}%0A{{ index $labels "model" | urlquery }}%0A{{ index $labels "bucket" | urlquery }}
   - alert: RateLimitLowered
     expr: |-
       max by (provider, account, model, bucket) (1 - ratelimit_limit / max_over_time(ratelimit_limit[1h])) > 0
       unless on (provider, account, model, bucket) (
         ratelimit_limit_declared
+        or ratelimit_advisory
         or bucket:ratelimit_limit:latest{bucket=~".+_alt[0-9]+"}
         or label_replace(label_replace(bucket:ratelimit_limit:latest{bucket=~".+_alt[0-9]+"}, "alternate", "$1", "bucket", "(.+)"), "bucket", "$1", "bucket", "(.+)_alt[0-9]+")
       )
@@ -178,8 +218,9 @@ groups:
     labels:
       severity: warning
     annotations:
-      summary: The limit of {{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }} {{ $labels.bucket }} fell by {{ $value | humanizePercentage }}{{ with printf "bucket:ratelimit_limit:latest{provider=%q,account=%q,model=%q,bucket=%q}" $labels.provider $labels.account $labels.model $labels.bucket | query }}, to {{ . | first | value | printf "%.0f" }}{{ end }}
+      summary: The limit of {{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }} {{ $labels.bucket }} fell by {{ if and (gt $value 0.0) (lt $value 0.01) }}under 1%{{ else }}{{ $value | printf "%.2f" | humanizePercentage }}{{ end }}{{ with printf "bucket:ratelimit_limit:latest{provider=%q,account=%q,model=%q,bucket=%q,}" $labels.provider $labels.account $labels.model $labels.bucket | query }}, to {{ (. | first | value) | printf "%.0f" }}{{ end }}
       description: Check the account's tier, billing and project limits in the provider's console, and whether a service changed its key. Compare peak demand with the new limit.
+      page_url: http://localhost:17429/#/?focus={{ index $labels "provider" | urlquery }}%0A{{ index $labels "account" | urlquery }}%0A{{ index $labels "model" | urlquery }}%0A{{ index $labels "bucket" | urlquery }}
   - alert: RateLimitHeadersMissing
     expr: |-
       sum by (provider, account, model, client) (sum_over_time(client:ratelimit_headers_missing:increase1m[10m]))
@@ -188,7 +229,7 @@ groups:
     labels:
       severity: warning
     annotations:
-      summary: '{{ $value | humanizePercentage }} of responses from {{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }}{{ with index $labels "client" }} to {{ . }}{{ end }} lack their rate-limit headers'
+      summary: '{{ if and (gt $value 0.0) (lt $value 0.01) }}under 1%{{ else }}{{ $value | printf "%.2f" | humanizePercentage }}{{ end }} of responses from {{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }}{{ with index $labels "model" }} {{ . }}{{ end }}{{ with index $labels "client" }} to {{ . }}{{ end }} lack their rate-limit headers'
       description: The agent cannot see this traffic's limits, and the client may not see retry-after. Run `ratewatch probe` with that client's environment; it prints the headers to allow at the gateway.
   - alert: RateLimitProbeFailed
     expr: sum by (probe, provider, verdict) (ratelimit_probe_verdict{verdict!~"headers-intact|inconclusive"}) > 0
@@ -234,7 +275,7 @@ groups:
       severity: warning
     annotations:
       summary: No agent{{ with index $labels "job" }} of job {{ . }}{{ end }} has received a capture for {{ $value | printf "%.0f" | humanizeDuration }}
-      description: If the applications are making calls, check their RATEWATCH_URL and RATEWATCH_TOKEN, and the refused requests on the health dashboard.
+      description: If the applications are making calls, check their RATEWATCH_URL and RATEWATCH_TOKEN, and the rejected requests on the health dashboard.
   - alert: RatewatchCapturesDropped
     expr: |-
       sum by (job, instance, reason) (
@@ -257,7 +298,7 @@ groups:
     labels:
       severity: warning
     annotations:
-      summary: 'ratewatch{{ with index $labels "instance" }} on {{ . }}{{ end }} refused {{ $value | printf "%.0f" }} requests in 10 minutes: {{ $labels.reason }}'
+      summary: 'ratewatch{{ with index $labels "instance" }} on {{ . }}{{ end }} rejected {{ $value | printf "%.0f" }} requests in 10 minutes: {{ $labels.reason }}'
       description: Every capture in those requests is lost. The reason names a wrong token or the limit that was hit; docs/operations.md lists the limits.
   - alert: RatewatchSeriesLimitReached
     expr: sum by (job, instance) (increase(ratewatch_series_overflows_total[10m])) > 0
@@ -299,5 +340,5 @@ groups:
     labels:
       severity: warning
     annotations:
-      summary: ratewatch{{ with index $labels "instance" }} on {{ . }}{{ end }} refused its new config over 5 minutes ago
+      summary: ratewatch{{ with index $labels "instance" }} on {{ . }}{{ end }} rejected its new config over 5 minutes ago
       description: The old config is still in force, but the agent would not survive a restart. `ratewatch check-config` names the key to fix.

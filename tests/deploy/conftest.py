@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 from stack import Stack, eventually, http
-from traffic import LIMIT, Account, one_offs
+from traffic import BATCH_JOB, LIMIT, Account, one_offs
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def stack(tmp_path):
 
 
 class Storm:
-    """One agent gets all the traffic and alerts on it. Three more, under another Prometheus, get a third each."""
+    """One agent gets all the traffic and alerts on it. Three more get a third each, under the rules for Grafana."""
 
     def __init__(self, stack):
         self.receiver = stack.receiver()
@@ -31,8 +31,8 @@ class Storm:
         }
         self.agent = stack.agent("agent", env)
         self.replicas = [stack.agent(f"replica-{number}") for number in range(3)]
-        self.whole = stack.prometheus("whole", [self.agent], [stack.alertmanager(f"{self.receiver.url}/webhook")])
-        self.merged = stack.prometheus("merged", self.replicas)
+        self.whole = stack.prometheus("whole", [self.agent], [stack.alertmanager(self.receiver.url)])
+        self.merged = stack.prometheus("merged", self.replicas, rules="grafana/recording-rules.yaml")
         self.random = random.Random(1)
         self.at = SimpleNamespace()
 
@@ -49,7 +49,7 @@ class Storm:
         self._drive_for(10)
 
         self._exercise_agent()
-        self.victim.load = 2.2
+        self.victim.load, self.victim.clients = 2.2, ("checkout", BATCH_JOB, BATCH_JOB, BATCH_JOB)
         self.at.surge = time.time()
         self._drive_until("the storm's page", lambda: self.notified("victim", "RateLimitStorm"), 180)
         self.at.paged = time.time()

@@ -77,12 +77,15 @@ class Prometheus:
 
 
 class Receiver(BaseHTTPRequestHandler):
-    """Alertmanager's webhook, an OTLP collector, and an API to probe and poll."""
+    """Alertmanager's webhook, Slack, an OTLP collector, and an API to probe and poll."""
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["content-length"]))
         if self.path == "/webhook":
             self.server.notifications.append({"received": time.time(), **json.loads(body)})
+        elif self.path == "/slack":
+            (attachment,) = json.loads(body)["attachments"]
+            self.server.slack.append({"received": time.time(), **attachment})
         self.do_GET()
 
     def do_GET(self):
@@ -126,7 +129,7 @@ class Stack(ExitStack):
 
     def receiver(self):
         server = self.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Receiver))
-        server.notifications = []
+        server.notifications, server.slack = [], []
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, daemon=True).start()
         self.callback(server.shutdown)
@@ -137,10 +140,16 @@ class Stack(ExitStack):
         read_log = self.spawn(name, command, env)
         return eventually(name, lambda: re.search(r"listening on http://(\S+)\s", read_log()))[1]
 
-    def alertmanager(self, webhook):
+    def alertmanager(self, url):
+        """Each receiver gets a webhook, and the Slack settings that the shipped file has in comments."""
         config = load("alertmanager/alertmanager.yaml")
+        commented = (DEPLOY / "alertmanager/alertmanager.yaml").read_text().partition("# slack_configs:")[2]
+        (slack,) = yaml.safe_load(commented.replace("    #", ""))
+        (url_file := self.folder / "slack-url").write_text(f"{url}/slack")
+        config["templates"] = [str(DEPLOY / "alertmanager" / file) for file in config["templates"]]
         for receiver in config["receivers"]:
-            receiver["webhook_configs"] = [{"url": webhook}]
+            receiver["webhook_configs"] = [{"url": f"{url}/webhook"}]
+            receiver["slack_configs"] = [{**slack, "api_url_file": str(url_file)}]
         address = free_address()
         command = [
             shutil.which("prometheus-alertmanager") or "alertmanager",
@@ -151,10 +160,12 @@ class Stack(ExitStack):
         ]
         return self.serve("alertmanager", command, address, "/-/ready")
 
-    def prometheus(self, name, agents, alertmanagers=()):
-        """Only the addresses differ from the shipped config."""
+    def prometheus(self, name, agents, alertmanagers=(), rules=None):
+        """Only the addresses, and the rules if given, differ from the shipped config."""
         config = load("prometheus/prometheus.yaml")
         config["rule_files"] = [str(DEPLOY / "prometheus" / file) for file in config["rule_files"]]
+        if rules:
+            config["rule_files"] = [str(DEPLOY / rules)]
         config["alerting"]["alertmanagers"][0]["static_configs"] = [{"targets": list(alertmanagers)}]
         config["scrape_configs"] = [{**config["scrape_configs"][0], "static_configs": [{"targets": agents}]}]
         address = free_address()

@@ -50,8 +50,25 @@ def test_rules_read_only_metrics_that_exist():
     catalog = re.findall(r'"(rate(?:limit|watch)_\w+)"', (ROOT / "src/metrics/catalog.rs").read_text())
     known = {name + suffix for name in catalog for suffix in ("", "_bucket")}
     for rule in RULES:
-        assert set(re.findall(r"[\w:]*rate(?:limit|watch)_[\w:]+", rule["expr"])) <= known, rule
         known.add(rule.get("record"))
+        text = rule["expr"] + rule.get("annotations", {}).get("summary", "")
+        assert set(re.findall(r"[\w:]*rate(?:limit|watch)_[\w:]+", text)) <= known, rule
+
+
+def test_the_agents_own_messages_and_the_rules_are_sure_at_the_same_chance():
+    chance = re.search(r"SURE_CHANCE: f64 = ([\d.]+)", (ROOT / "src/notify/incidents.rs").read_text())[1]
+    assert f"probability:latest >= {chance} " in (DEPLOY / "prometheus/rules.yaml").read_text()
+
+
+def test_only_one_grafana_rule_pages_for_a_rate_limit():
+    rules = [rule for group in load("grafana/alert-rules.yaml")["groups"] for rule in group["rules"]]
+    paging = {rule["title"] for rule in rules if rule["labels"]["severity"] == "critical"}
+    assert paging == {"RateLimitIncident", "RateLimitQuotaExhausted", "RatewatchDown", "RatewatchAbsent"}
+
+
+def test_the_guides_checks_pass():
+    script = (ROOT / "docs/guides/alerts.md").read_text().split("```sh\n")[2].partition("```")[0]
+    assert run("bash", "-ec", script).endswith("pager\n")
 
 
 def test_dashboards_have_variables_units_and_descriptions():

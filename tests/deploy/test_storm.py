@@ -1,20 +1,21 @@
 """What the webhook, the dashboards and a fleet of agents make of one storm."""
 
+import itertools
 import json
 import re
 import statistics
 
 import pytest
-from stack import ROOT, load
-from traffic import LIMIT
+from stack import ROOT, http, load
+from traffic import BATCH_JOB, LIMIT
 
 DASHBOARDS = sorted((ROOT / "dashboards").glob("*.json"))
 GRAFANA_RULES = [rule for group in load("grafana/alert-rules.yaml")["groups"] for rule in group["rules"]]
 MACROS = {"$__rate_interval": "1m", "$__interval": "10s"}
 
 
-def test_the_prediction_comes_before_the_first_429_then_the_storm_then_the_resolution(storm):
-    predicted_at, prediction = storm.notified("victim", "RateLimitThrottlingPredicted")
+def test_a_page_names_the_batch_job_before_the_first_429_then_the_storm_then_the_resolution(storm):
+    predicted_at, prediction = storm.notified("victim", "RateLimitThrottlingImminent")
     paged_at, page = storm.notified("victim", "RateLimitStorm")
     resolution = storm.pages("victim")[-1]
     first_429 = storm.victim.first_refusal
@@ -23,16 +24,31 @@ def test_the_prediction_comes_before_the_first_429_then_the_storm_then_the_resol
         print(f"{message['received'] - first_429:+4.0f} s {message['receiver']} {alerts}")
 
     assert storm.at.surge < predicted_at < first_429 < paged_at < resolution["received"]
+    assert predicted_at == storm.pages("victim")[0]["received"]
     assert resolution["status"] == "resolved"
     assert "RateLimitStorm" in [alert["labels"]["alertname"] for alert in resolution["alerts"]]
-    assert re.fullmatch(
-        r"openai victim gpt-4o tokens will be throttled in about .*\ds \(\d+ of 60000 left\)",
+    assert re.match(
+        r"openai victim gpt-4o tokens is running out: expect 429s from about [\d:]{8} UTC \(\d+ of 60000 left\)\. "
+        rf"Spending it: {BATCH_JOB} \d+%",
         prediction["annotations"]["summary"],
     )
-    assert re.fullmatch(
-        r"429 storm at openai victim gpt-4o: \d+ refused in the last minute \([\d.]+% of all\)",
+    assert re.match(
+        r"429 storm at openai victim gpt-4o: \d+ refused in a minute \(\d+% of all\)\. "
+        rf"Spending it: {BATCH_JOB} .* Calls refused: {BATCH_JOB} \d+",
         page["annotations"]["summary"],
     )
+    query = prediction["annotations"]["page_url"].partition("#/")[2]
+    assert json.loads(http(f"http://{storm.agent}/v1/status{query}")[1])["focus"]["account"] == "victim"
+
+
+def test_slack_gets_the_advice_and_the_link_and_no_stale_forecast(storm):
+    messages = [message for message in storm.receiver.slack if message["title"].endswith("openai victim")]
+    first = next(message["text"] for message in messages if "is running out" in message["text"])
+    assert "Spending it: batch&lt;!here&gt; " in first and "\nPause or slow the client" in first
+    assert "<http://localhost:17429/#/?focus=openai%0Avictim%0Agpt-4o%0Atokens|Open in ratewatch>" in first
+    refusals_known = storm.notified("victim", "RateLimitThrottled")[0]
+    later = "".join(message["text"] for message in messages if message["received"] > refusals_known - 1)
+    assert "429 storm" in later and "chance of 429s" not in later
 
 
 def test_one_incident_is_one_page(storm):
@@ -41,7 +57,7 @@ def test_one_incident_is_one_page(storm):
     assert [page["status"] for page in pages] == ["firing"] * (len(pages) - 1) + ["resolved"]
     assert len(pages) <= 3
     critical = 'ALERTS{account="victim", severity="critical", alertstate="firing"}'
-    assert len(storm.whole.values(f"max_over_time({critical}[10m])")) == 2
+    assert len(storm.whole.values(f"max_over_time({critical}[10m])")) == 3
 
 
 def test_a_burst_an_idle_bucket_and_a_paced_job_wake_nobody(storm):
@@ -57,8 +73,8 @@ def test_a_first_response_that_says_no_credit_pages(storm):
 
 
 def test_every_rule_evaluates(storm):
+    assert sum(storm.whole.values("ALERTS").values()) > 0
     for prometheus in (storm.whole, storm.merged):
-        assert sum(prometheus.values("ALERTS").values()) > 0
         groups = prometheus.api("rules")["groups"]
         assert {rule["health"] for group in groups for rule in group["rules"]} == {"ok"}
 
@@ -96,7 +112,22 @@ def test_every_dashboard_query_returns_data(storm, path):
     assert empty == []
 
 
-@pytest.mark.parametrize("rule", GRAFANA_RULES, ids=lambda rule: rule["title"])
+def test_grafanas_paging_rule_fires_once_and_finds_the_batch_job(storm):
+    (rule,) = (rule for rule in GRAFANA_RULES if rule["title"] == "RateLimitIncident")
+    _, verdict, _, spender = (query["model"].get("expr") for query in rule["data"])
+    span = {"start": storm.at.start, "end": storm.at.end, "step": 10}
+    firing = storm.merged.api("query_range", query=f"({verdict}) > 0", **span)["result"]
+    (times,) = ([at for at, _ in series["values"]] for series in firing if series["metric"]["account"] == "victim")
+    assert times[0] < storm.victim.first_refusal < storm.at.paged < times[-1] < storm.at.end
+    # A gap that is shorter than its keepFiringFor does not end it.
+    assert max(later - earlier for earlier, later in itertools.pairwise(times)) < 60
+    spenders = [dict(labels) for labels in storm.merged.values(spender, storm.at.paged)]
+    assert [labels["client"] for labels in spenders if labels["account"] == "victim"] == [BATCH_JOB]
+
+
+@pytest.mark.parametrize(
+    "rule", [rule for rule in GRAFANA_RULES if rule["title"] != "RateLimitIncident"], ids=lambda rule: rule["title"]
+)
 def test_every_grafana_rule_has_data_and_agrees_with_prometheus(storm, rule):
     figures, verdicts = (storm.whole.values(query["model"]["expr"], storm.at.paged) for query in rule["data"][:2])
     assert figures

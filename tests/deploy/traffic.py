@@ -8,6 +8,8 @@ from email.utils import formatdate
 LIMIT = 60_000
 REFILL = LIMIT / 60
 COST = 100
+# Slack would take this for a mention, unless it is escaped.
+BATCH_JOB = "batch<!here>"
 
 
 class Account:
@@ -16,6 +18,7 @@ class Account:
     def __init__(self, name, load, level=LIMIT, reserve=None):
         self.name, self.load, self.level, self.reserve = name, load, level, reserve
         self.last_call = time.time()
+        self.clients = ("checkout", "search")
         self.sent = Counter()
         self.first_refusal = None
 
@@ -29,7 +32,7 @@ class Account:
                 yield self._call()
 
     def _call(self):
-        client = ("checkout", "search")[self.sent.total() % 2]
+        client = self.clients[self.sent.total() % len(self.clients)]
         is_refused = self.level < COST
         self.sent[client, "throttled" if is_refused else "ok"] += 1
         call = {"provider": "openai", "account": self.name, "model": "gpt-4o", "client": client, "time": self.last_call}

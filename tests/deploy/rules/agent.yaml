@@ -109,7 +109,7 @@ tests:
           - exp_labels: {severity: warning, job: ratewatch}
             exp_annotations:
               summary: "No agent of job ratewatch has received a capture for 35m 0s"
-              description: &RatewatchNoCaptures "If the applications are making calls, check their RATEWATCH_URL and RATEWATCH_TOKEN, and the refused requests on the health dashboard."
+              description: &RatewatchNoCaptures "If the applications are making calls, check their RATEWATCH_URL and RATEWATCH_TOKEN, and the rejected requests on the health dashboard."
 
   - name: an idle sidecar is quiet while another has captures
     interval: 1m
@@ -170,7 +170,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: ratewatch, instance: a, reason: unauthorized}
             exp_annotations:
-              summary: "ratewatch on a refused 50 requests in 10 minutes: unauthorized"
+              summary: "ratewatch on a rejected 50 requests in 10 minutes: unauthorized"
               description: &RatewatchRequestsRefused "Every capture in those requests is lost. The reason names a wrong token or the limit that was hit; docs/operations.md lists the limits."
       - eval_time: 20m
         alertname: RatewatchSeriesLimitReached
@@ -205,5 +205,5 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: ratewatch, instance: a}
             exp_annotations:
-              summary: "ratewatch on a refused its new config over 5 minutes ago"
+              summary: "ratewatch on a rejected its new config over 5 minutes ago"
               description: &RatewatchConfigReloadFailed "The old config is still in force, but the agent would not survive a restart. `ratewatch check-config` names the key to fix."

@@ -70,3 +70,18 @@ tests:
       - eval_time: 2m
         expr: 'sum(model:ratelimit_throttled:increase1m)'
         exp_samples: [{labels: '{}', value: 42}]
+
+  - name: agents that each see part of the traffic add up to whole shares
+    interval: 5s
+    input_series:
+      - series: 'ratelimit_spend_share_ratio{instance="a",provider="openai",account="a&b",model="gpt-4o",bucket="tokens",client="batch"}'
+        values: 0.25
+      - series: 'ratelimit_spend_unaccounted_ratio{instance="a",provider="openai",account="a&b",model="gpt-4o",bucket="tokens"}'
+        values: 0.75
+      - series: 'ratelimit_spend_share_ratio{instance="b",provider="openai",account="a&b",model="gpt-4o",bucket="tokens",client="batch"}'
+        values: 0.5
+      - series: 'ratelimit_spend_unaccounted_ratio{instance="b",provider="openai",account="a&b",model="gpt-4o",bucket="tokens"}'
+        values: 0.5
+    promql_expr_test:
+      - {eval_time: 0s, expr: 'sum(bucket_client:ratelimit_spend_share_ratio:sum)', exp_samples: [{value: 0.75}]}
+      - {eval_time: 0s, expr: 'sum(bucket:ratelimit_spend_unaccounted_ratio:merged)', exp_samples: [{value: 0.25}]}

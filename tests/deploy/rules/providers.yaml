@@ -30,14 +30,16 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, provider: github, bucket: core}
             exp_annotations:
-              summary: "github core will run out in 10m 0s, before it resets in 40m 0s (400 of 5000 left)"
-              description: &RateLimitQuotaRunningOut "Put off whatever can wait until the reset, or spread it over the window. The bucket dashboard shows demand by client."
+              summary: "github core is on course to run out at about 1970-01-01 00:16 UTC, before its reset at 1970-01-01 00:46 UTC (400 of 5000 left)."
+              page_url: "http://localhost:17429/#/?focus=github%0A%0A%0Acore"
+              description: &RateLimitQuotaRunningOut "Put off whatever can wait until the reset, or spread it over the window."
       - eval_time: 6m
         alertname: RateLimitHeadroomLow
         exp_alerts:
           - exp_labels: {severity: critical, provider: github, bucket: core}
             exp_annotations:
-              summary: "github core has 8% headroom and is still draining (400 of 5000 left)"
+              summary: "github core is down to 8% headroom (400 of 5000 left)."
+              page_url: "http://localhost:17429/#/?focus=github%0A%0A%0Acore"
               description: &RateLimitHeadroomLow "Refusals have begun or are close. Pause batch work on this account; `ratewatch status` shows how long is left. If this is ordinary load, ask the provider for a higher limit."
 
   - name: a job that spreads the quota over its window is quiet
@@ -99,6 +101,7 @@ tests:
           - exp_labels: {severity: warning, provider: openai, account: acme, model: gpt-4o, bucket: tokens}
             exp_annotations:
               summary: "The limit of openai acme gpt-4o tokens fell by 50%, to 15000"
+              page_url: "http://localhost:17429/#/?focus=openai%0Aacme%0Agpt-4o%0Atokens"
               description: &RateLimitLowered "Check the account's tier, billing and project limits in the provider's console, and whether a service changed its key. Compare peak demand with the new limit."
 
   - name: raised limits, declared limits, namesakes and agents that differ are no lowering

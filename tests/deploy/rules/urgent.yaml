@@ -27,15 +27,17 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, provider: openai, account: acme, model: gpt-4o, bucket: tokens}
             exp_annotations:
-              summary: "openai acme gpt-4o tokens will be throttled in about 12s (1500 of 30000 left)"
-              description: &RateLimitThrottlingPredicted "Find the client whose demand rose, on the bucket dashboard. Pause or slow it, or move its traffic to another model or account."
+              summary: "openai acme gpt-4o tokens may run out from about 00:00:22 UTC (1500 of 30000 left)."
+              page_url: "http://localhost:17429/#/?focus=openai%0Aacme%0Agpt-4o%0Atokens"
+              description: &RateLimitThrottlingPredicted "See whether the client that is spending the quota can wait. If so, pause or slow it, or move its traffic to another model or account."
       - {eval_time: 1m5s, alertname: RateLimitHeadroomLow, exp_alerts: []}
       - eval_time: 1m10s
         alertname: RateLimitHeadroomLow
         exp_alerts:
           - exp_labels: {severity: critical, provider: openai, account: acme, model: gpt-4o, bucket: tokens}
             exp_annotations:
-              summary: "openai acme gpt-4o tokens has 5% headroom and is still draining (1500 of 30000 left)"
+              summary: "openai acme gpt-4o tokens is down to 5% headroom (1500 of 30000 left)."
+              page_url: "http://localhost:17429/#/?focus=openai%0Aacme%0Agpt-4o%0Atokens"
               description: &RateLimitHeadroomLow "Refusals have begun or are close. Pause batch work on this account; `ratewatch status` shows how long is left. If this is ordinary load, ask the provider for a higher limit."
 
   - name: a job that paces itself near empty wakes nobody, even if throttling is predicted
@@ -107,11 +109,12 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, provider: openai, account: acme, model: gpt-4o, bucket: tokens}
             exp_annotations:
-              summary: "openai acme gpt-4o tokens has 5% headroom and is still draining (1500 of 30000 left)"
+              summary: "openai acme gpt-4o tokens is down to 5% headroom (1500 of 30000 left)."
+              page_url: "http://localhost:17429/#/?focus=openai%0Aacme%0Agpt-4o%0Atokens"
               description: *RateLimitHeadroomLow
       - {eval_time: 4m40s, alertname: RateLimitHeadroomLow, exp_alerts: []}
 
-  - name: one burst of refusals warns, and is no storm
+  - name: one burst of refusals warns, and does not page
     interval: 5s
     input_series:
       - series: 'ratelimit_throttled_total{provider="openai",account="acme",model="gpt-4o",bucket="unknown"}'
@@ -129,7 +132,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, provider: openai, account: acme, model: gpt-4o}
             exp_annotations:
-              summary: "openai acme gpt-4o throttled 200 of our calls in the last minute"
+              summary: "openai acme gpt-4o throttled 200 of our calls in a minute."
+              page_url: "http://localhost:17429/#/storms?provider=openai&account=acme"
               description: &RateLimitThrottled "A few refusals that are retried do no harm. If they recur, `ratewatch report` names the bucket and the client; pace that client."
       - {eval_time: 1m, alertname: RateLimitStorm, exp_alerts: []}
       - {eval_time: 1m30s, alertname: RateLimitStorm, exp_alerts: []}
@@ -152,7 +156,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, provider: gemini}
             exp_annotations:
-              summary: "gemini throttled 1 of our calls in the last minute"
+              summary: "gemini throttled 1 of our calls in a minute."
+              page_url: "http://localhost:17429/#/storms?provider=gemini&account="
               description: *RateLimitThrottled
       - {eval_time: 1m15s, alertname: RateLimitStorm, exp_alerts: []}
 
@@ -174,8 +179,9 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, provider: openai, account: acme, model: gpt-4o}
             exp_annotations:
-              summary: "429 storm at openai acme gpt-4o: 120 refused in the last minute (50% of all)"
-              description: &RateLimitStorm "`ratewatch report` names the bucket that ran out and the client that drained it. Stop or slow that client. If clients retry sooner than they were told to, run `ratewatch probe`: a gateway may be dropping retry-after."
+              summary: "429 storm at openai acme gpt-4o: 120 refused in a minute (50% of all)."
+              page_url: "http://localhost:17429/#/storms?provider=openai&account=acme"
+              description: &RateLimitStorm "Stop or slow the client that is spending the quota. The storm's page, or `ratewatch report`, has the cause and what to do. If clients retry sooner than they were told to, run `ratewatch probe`: a gateway may be dropping retry-after."
       - {eval_time: 3m30s, alertname: RateLimitStorm, exp_alerts: []}
 
   - name: clients that are refused once a minute, for ever, page
@@ -196,7 +202,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, provider: openai, account: acme, model: gpt-4o}
             exp_annotations:
-              summary: "429 storm at openai acme gpt-4o: 1 refused in the last minute (100% of all)"
+              summary: "429 storm at openai acme gpt-4o: 1 refused in a minute (100% of all)."
+              page_url: "http://localhost:17429/#/storms?provider=openai&account=acme"
               description: *RateLimitStorm
 
   - name: a trickle of refusals in heavy traffic does not page
@@ -228,7 +235,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, provider: openai, account: acme/web}
             exp_annotations:
-              summary: "429 storm at openai acme/web: 120 refused in the last minute"
+              summary: "429 storm at openai acme/web: 120 refused in a minute."
+              page_url: "http://localhost:17429/#/storms?provider=openai&account=acme%2Fweb"
               description: *RateLimitStorm
 
   - name: an exhausted quota pages once for all models, from a counter born at 1
@@ -245,7 +253,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, provider: openai, account: acme}
             exp_annotations:
-              summary: "openai acme is out of credit or over its spend cap, and refused 2 of our calls in a minute"
+              summary: "openai acme is out of credit or over its spend cap, and refused 2 of our calls in a minute."
+              page_url: "http://localhost:17429/#/storms?provider=openai&account=acme"
               description: &RateLimitQuotaExhausted "Waiting will not help. Add credit or raise the cap in the provider's console, or fail over to another account."
 
   - name: old refusals do not page when Prometheus first scrapes an agent, or scrapes it again
@@ -291,7 +300,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, provider: openai, account: acme, model: gpt-4o}
             exp_annotations:
-              summary: "openai acme gpt-4o throttled 200 of our calls in the last minute"
+              summary: "openai acme gpt-4o throttled 200 of our calls in a minute."
+              page_url: "http://localhost:17429/#/storms?provider=openai&account=acme"
               description: *RateLimitThrottled
 
   - name: with scrapes a minute apart, a storm pages
@@ -325,19 +335,15 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, provider: openai, account: acme, model: gpt-4o}
             exp_annotations:
-              summary: "429 storm at openai acme gpt-4o: 100 refused in the last minute (50% of all)"
+              summary: "429 storm at openai acme gpt-4o: 100 refused in a minute (50% of all)."
+              page_url: "http://localhost:17429/#/storms?provider=openai&account=acme"
               description: *RateLimitStorm
       - eval_time: 3m
         alertname: RateLimitHeadroomLow
         exp_alerts:
           - exp_labels: {severity: critical, provider: openai, account: acme, model: gpt-4o, bucket: tokens}
             exp_annotations:
-              summary: "openai acme gpt-4o tokens has 5% headroom and is still draining (1500 of 30000 left)"
+              summary: "openai acme gpt-4o tokens is down to 5% headroom (1500 of 30000 left)."
+              page_url: "http://localhost:17429/#/?focus=openai%0Aacme%0Agpt-4o%0Atokens"
               description: *RateLimitHeadroomLow
-      - eval_time: 3m
-        alertname: RateLimitThrottlingPredicted
-        exp_alerts:
-          - exp_labels: {severity: warning, provider: openai, account: acme, model: gpt-4o, bucket: tokens}
-            exp_annotations:
-              summary: "openai acme gpt-4o tokens is at its limit (1500 of 30000 left)"
-              description: *RateLimitThrottlingPredicted
+      - {eval_time: 3m, alertname: RateLimitThrottlingPredicted, exp_alerts: []}
