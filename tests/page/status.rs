@@ -3,7 +3,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
-use crate::support::{Agent, Process, eventually, ratewatch, tool};
+use crate::support::{Agent, Process, eventually, now, ratewatch, tool};
 use crate::tokens;
 
 fn status(agent: &Agent, args: &[&str]) -> String {
@@ -41,9 +41,9 @@ fn the_table_is_worst_first() {
     let rows: Vec<_> =
         text.lines().filter_map(|line| line.strip_prefix("shop      a-rather-long-account-name  ")).collect();
     let expected = [
-        "hot    requests  ░░░░░░░░░░   0%  5,000/5,000 per h  60m    throttled",
-        "low    requests  █░░░░░░░░░   8%  4,600/5,000 per h  60m    -",
-        "calm   requests  ████████░░  80%  1,000/5,000 per h  60m    -",
+        "hot    requests  ░░░░░░░░░░   0%  0/5,000 per h      60m    throttled",
+        "low    requests  █░░░░░░░░░   8%  400/5,000 per h    60m    -",
+        "calm   requests  ████████░░  80%  4,000/5,000 per h  60m    -",
     ];
     assert_eq!(rows.join("\n").replace("59m", "60m"), expected.join("\n"), "{text}");
     assert!(text.lines().next().unwrap().ends_with("UTC: 1 throttled, 1 low, 1 ok"), "{text}");
@@ -89,7 +89,7 @@ fn it_fits_a_terminal_in_colour() {
     assert!(text.lines().count() < 16 && text.lines().all(|line| line.width() <= 80), "{text}");
     assert!(
         text.contains("-00 requests")
-            && text.contains("4k/5k/h")
+            && text.contains("1k/5k/h")
             && text.contains("RESET")
             && text.contains("and 29 more"),
         "{text}"
@@ -117,4 +117,30 @@ fn words_choose_storms_too_and_a_storm_names_its_account() {
     let text = status(&agent, &["HOOK"]);
     let storms: Vec<_> = text.lines().filter(|line| line.starts_with("Storm")).collect();
     assert!(storms.len() == 1 && storms[0].starts_with("Storm in account team-a: A rate limit at hook"), "{text}");
+}
+
+#[test]
+fn a_bucket_in_trouble_names_its_spenders_and_search_finds_a_client() {
+    let (agent, start) = (Agent::start(), now() - 10.0);
+    let call = |index: u32| {
+        let mut capture = hourly("hot", if index < 100 { 200 } else { 429 }, 99_u32.saturating_sub(index));
+        capture["client"] = if index.is_multiple_of(4) { "web" } else { "nightly-batch" }.into();
+        capture["time"] = (start + f64::from(index) / 10.0).into();
+        capture["headers"]["ratelimit-reset"] = (3_600 - index / 10).into();
+        capture
+    };
+    agent.send(&(0..=100).map(call).chain([hourly("calm", 200, 4_000)]).collect());
+    let text = status(&agent, &["NIGHTLY"]);
+    assert!(text.contains("Spending shop a-rather-long-account-name hot requests: nightly-batch 7"), "{text}");
+    assert!(text.contains("TOP SPENDER") && !text.contains("calm"), "{text}");
+}
+
+#[test]
+fn a_whole_name_is_told_from_one_that_begins_with_it() {
+    let agent = Agent::start();
+    let in_account = |account| json!({"provider": "shop", "account": account, "headers": {"x-ratelimit-remaining": 5}});
+    agent.send(&["acct-4", "acct-402"].map(in_account).into_iter().collect());
+    let found = |args: &[&str]| status(&agent, args).matches("acct-4").count();
+    let searches = [&["acct-4"][..], &["\"acct-4"], &["\"ACCT-4\""], &["“acct-4”", "sho"], &["--account", "acct-4"]];
+    assert_eq!(searches.map(found), [2, 2, 1, 1, 1]);
 }

@@ -141,7 +141,7 @@ fn table(entries: &[Entry], width: Option<usize>) -> Vec<String> {
         column("HEADROOM", None, &|entry| {
             (appearance(entry.state).0, headroom(&entry.row, if is_narrow { 5 } else { 10 }))
         }),
-        column("USED / LIMIT", Some(7), &|entry| known(usage(entry, is_narrow))),
+        column("LEFT / LIMIT", Some(7), &|entry| known(left_of_limit(&entry.row, is_narrow))),
         column("RESET", Some(8), &|entry| {
             known(entry.row.reset_after.filter(|_| !entry.row.assumed_full).map(countdown))
         }),
@@ -170,13 +170,15 @@ fn top_spender(row: &Row) -> String {
 }
 
 /// `12k/30k per min`.
-fn usage(Entry { row, used, .. }: &Entry, is_narrow: bool) -> Option<String> {
-    used.or(row.limit)?;
-    let [used, limit] = [*used, row.limit].map(|value| value.map_or("?".to_owned(), |value| amount(value, is_narrow)));
+fn left_of_limit(row: &Row, is_narrow: bool) -> Option<String> {
+    let limit = amount(row.limit?, is_narrow);
+    // A declared limit refills by fractions, which no call can use.
+    let left = row.remaining.filter(|_| !row.assumed_full).map(|left| if row.declared { left.floor() } else { left });
+    let left = left.map_or("?".to_owned(), |left| amount(left, is_narrow));
     let period = row.window.map(|window| format!(" per {}", duration(window)).replace("per 1 ", "per "));
-    let usage = format!("{used}/{limit}{}", period.unwrap_or_default());
-    let usage = if is_narrow { usage.replace(" per ", "/").replace(' ', "") } else { usage };
-    Some(if row.declared { usage + "*" } else { usage })
+    let text = format!("{left}/{limit}{}", period.unwrap_or_default());
+    let text = if is_narrow { text.replace(" per ", "/").replace(' ', "") } else { text };
+    Some(if row.declared { text + "*" } else { text })
 }
 
 fn eta(Entry { row, state, .. }: &Entry) -> (Style, String) {

@@ -72,11 +72,8 @@ pub struct Entry {
 
 impl From<&Row> for Entry {
     fn from(row: &Row) -> Self {
-        let used = row.limit.zip(row.remaining).filter(|_| !row.assumed_full).map(|(limit, remaining)| {
-            let used = number::to_millis((limit - remaining).max(0.0));
-            // A declared limit refills by fractions, and part of a call is of no use.
-            if row.declared { used.ceil().min(limit) } else { used }
-        });
+        let reported = row.limit.zip(row.remaining).filter(|_| !row.assumed_full);
+        let used = reported.map(|(limit, remaining)| number::to_millis((limit - remaining).max(0.0)));
         Self { row: row.clone(), state: State::of(row), used, chart: None }
     }
 }
@@ -130,9 +127,8 @@ mod tests {
             ..Row::default()
         };
         let assumed = Row { assumed_full: true, ..reported.clone() };
-        let declared = Row { declared: true, remaining: Some(49.02), ..reported.clone() };
         let unlimited = Row { limit: None, ..reported.clone() };
-        let used = [reported, assumed, declared, unlimited].map(|row| Entry::from(&row).used);
-        assert_eq!(used, [Some(35.0), None, Some(1.0), None]);
+        let used = [reported, assumed, unlimited].map(|row| Entry::from(&row).used);
+        assert_eq!(used, [Some(35.0), None, None]);
     }
 }

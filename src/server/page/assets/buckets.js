@@ -58,21 +58,22 @@ export function outlook({ state, time, headroom, advisory, retry_at, last_thrott
   return headroom === 0 ? "empty when last seen" : "";
 }
 
-/** What the newest response said was gone. @type {(bucket: Bucket) => string} */
-export function usage({ used, limit }) {
-  return known(limit, (size) => `${known(used, amount) || "?"} / ${amount(size)}`);
+/** By the newest response. A declared limit refills by fractions, which no call can use. @type {(bucket: Bucket) => string} */
+export function leftOfLimit({ remaining, limit, declared }) {
+  const left = known(remaining, (units) => amount(declared ? Math.floor(units) : units));
+  return limit === undefined ? left : `${left || "?"} / ${amount(limit)}`;
 }
 
 /** @type {(bucket: Bucket) => Child} */
-function level({ headroom, remaining, assumed_full }) {
-  if (headroom === undefined) return known(remaining, (left) => `${amount(left)} left`) || "unknown";
+function level({ headroom, assumed_full }) {
+  if (headroom === undefined) return "unknown";
   const gauge = html("div", { class: "gauge" }, meter(headroom), html("span", {}, percent(headroom)));
   return assumed_full ? stacked(gauge, "assumed: idle since its reset") : gauge;
 }
 
 /** @type {(buckets: Bucket[], focus: Bucket | undefined, route: Route, span: number) => Element} */
 export function bucketTable(buckets, focus, route, span) {
-  const titles = ["Bucket", "Headroom", "Trend", "Used / limit", "Reset", "Forecast"];
+  const titles = ["Bucket", "Headroom", "Trend", "Left / limit", "Reset", "Forecast"];
   const row = (/** @type {Bucket} */ bucket) => {
     const key = keyOf(bucket);
     const link = html("a", { href: linkTo(route, { focus: key }), "data-action": "top" }, name(bucket));
@@ -81,7 +82,10 @@ export function bucketTable(buckets, focus, route, span) {
       name: stacked(link, owner(bucket, route)),
       level: level(bucket),
       trend: headroomChart(bucket, span, false),
-      usage: stacked(usage(bucket) || "–", per(bucket.window)),
+      usage: stacked(
+        leftOfLimit(bucket.assumed_full ? { ...bucket, remaining: undefined } : bucket) || "–",
+        per(bucket.window),
+      ),
       reset: (!bucket.assumed_full && known(bucket.reset_after, fromNow)) || "–",
       outlook: stacked(
         stateBadge(bucket),

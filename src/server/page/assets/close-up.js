@@ -1,10 +1,10 @@
 // One bucket in close-up: its chart, who is spending it, and its figures.
 
-import { keyOf, name, outlook, owner, stateBadge, usage } from "./buckets.js";
+import { keyOf, leftOfLimit, name, outlook, owner, stateBadge } from "./buckets.js";
 import { headroomChart, meter } from "./charts.js";
 import { badge, figures, html } from "./dom.js";
 import { linkTo } from "./route.js";
-import { ago, amount, count, dotted, fromNow, known, per, percent } from "./words.js";
+import { ago, count, dotted, fromNow, known, per, percent } from "./words.js";
 
 const LIMITERS = {
   token_bucket: "refills steadily",
@@ -75,15 +75,15 @@ function spending({ spenders = [], unaccounted_share: unaccounted = 0 }, route) 
 
 /** Each says whether it was reported, assumed or estimated. @type {(bucket: Bucket) => Element} */
 function keyFigures(bucket) {
-  const { headroom, remaining, limiter, declared, assumed_full: isAssumed } = bucket;
+  const { headroom, limiter, declared, assumed_full: isAssumed } = bucket;
   const source = declared ? "counted by the agent" : `reported ${ago(bucket.time - bucket.last_seen)}`;
-  const left = known(remaining, (units) => amount(declared ? Math.floor(units) : units));
   return figures([
     ["Headroom", known(headroom, percent), isAssumed ? "assumed: idle since its reset" : source],
-    isAssumed ? ["Before the reset", left && `${left} left`, source] : ["Remaining", left, source],
-    isAssumed
-      ? ["Limit", known(bucket.limit, amount), per(bucket.window)]
-      : ["Used / limit", usage(bucket), per(bucket.window)],
+    [
+      isAssumed ? "Left before the reset" : "Left / limit",
+      leftOfLimit(bucket),
+      dotted(per(bucket.window), isAssumed && source),
+    ],
     ["Demand", known(bucket.utilization, (share) => `${count(share * 100)}%`), "of what the limit sustains"],
     ["Chance of a refusal", known(bucket.throttle_probability, percent), "within the forecast horizon"],
     [

@@ -28,7 +28,6 @@ interface Bucket {
   window?: number;
   reset_after?: number;
   headroom?: number;
-  used?: number;
   utilization?: number;
   throttle_eta?: number;
   throttle_probability?: number;
