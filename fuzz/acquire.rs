@@ -4,7 +4,7 @@
 use std::sync::{Arc, LazyLock};
 
 use ratewatch::engine::Engine;
-use ratewatch::engine::pacing::{Admission, Answer};
+use ratewatch::pacing::{Admission, Answer};
 use ratewatch::input;
 use ratewatch::model::Now;
 use ratewatch::server::acquire::request;
@@ -51,6 +51,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         engine.tick(engine.slots(), now);
         engine.rows(engine.slots(), now).for_each(|row| check_row(&row));
     }
-    engine.serve_waiters(Now::at(now.steady + 2.0 * 86400.0), |_, answer| check(&answer));
-    assert!(!engine.has_waiters(), "a call has outstayed the longest wait");
+    engine.serve_waiters(Now::at(now.wall + 2.0 * 86400.0), |_, answer| check(&answer));
+    assert!(!engine.pacer.has_waiters(), "a call has outstayed the longest wait");
 });

@@ -15,13 +15,15 @@ pub mod quota;
 
 pub mod forecast;
 
+pub mod pacing;
+
 pub mod history;
+
+pub mod metrics;
 
 pub mod engine;
 
 pub mod replay;
-
-pub mod metrics;
 
 // The shell around it.
 pub mod config;

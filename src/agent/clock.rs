@@ -1,6 +1,6 @@
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
-use crate::model::Now;
+use crate::model::{Now, Steady};
 
 pub struct Clock {
     started: Instant,
@@ -16,12 +16,11 @@ impl Clock {
         let (steady, wall) = (self.started_wall + self.started.elapsed().as_secs_f64(), wall_time());
         // The two readings are not simultaneous. Whole tenths keep that noise out of the exported timestamps.
         let step = ((wall - steady) * 10.0).round() / 10.0;
-        Now { steady, wall: steady + step }
+        Now { steady: Steady(steady), wall: steady + step }
     }
 
-    /// On the steady clock.
-    pub fn started(&self) -> f64 {
-        self.started_wall
+    pub fn started(&self) -> Steady {
+        Steady(self.started_wall)
     }
 }
 

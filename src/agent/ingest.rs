@@ -68,8 +68,10 @@ impl<'a> Batch<'a> {
     }
 
     fn flush(&mut self, mut engine: MutexGuard<'_, Engine>) {
-        self.staged.iter_mut().for_each(|call| engine.apply(call, self.now));
-        self.has_waiters |= engine.has_waiters();
+        for call in &mut self.staged {
+            engine.apply(call, self.now);
+        }
+        self.has_waiters |= engine.pacer.has_waiters();
         self.staged.clear();
     }
 

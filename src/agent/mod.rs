@@ -132,6 +132,13 @@ impl Agent {
         rows
     }
 
+    /// Only those with `throttle_predicted`, at a small part of the cost.
+    pub fn predicted_rows(&self) -> Vec<Row> {
+        let mut rows = Vec::new();
+        self.visit(|engine, slots, now| rows.extend(engine.predicted_rows(slots, now)));
+        rows
+    }
+
     pub fn snapshot(&self) -> Snapshot {
         let mut snapshot = Snapshot::default();
         self.visit(|engine, slots, now| engine.add_to(&mut snapshot, slots, now));
@@ -149,7 +156,7 @@ impl Agent {
         let agent = self.clone();
         std::thread::spawn(move || {
             while !agent.drained.is_cancelled() {
-                std::thread::sleep(Duration::from_secs_f64(1.0 - agent.now().steady.fract()));
+                std::thread::sleep(Duration::from_secs_f64(1.0 - agent.now().steady.0.fract()));
                 agent.visit(|engine, slots, now| {
                     engine.tick(slots, now);
                 });

@@ -1,20 +1,16 @@
 //! One bound on everything that the engine keeps, counted in the series that each thing can export.
 
-use super::histogram::WAIT_BOUNDS;
+use crate::metrics::Per;
+use crate::metrics::catalog::series_per;
 
-/// Clock skew.
-pub const SCOPE: usize = 1;
-/// Its gauges.
-pub const BUCKET: usize = 13;
-/// Responses by outcome, missing headers and tokens.
-pub const CLIENT: usize = 8;
-/// One client's throttles on one bucket.
-pub const THROTTLE_COUNTER: usize = 1;
-/// The wait histogram with its `+Inf`, sum and count, and the time of the last throttle.
-pub const REFUSALS: usize = WAIT_BOUNDS.len() + 4;
-pub const UNREAD_HEADER: usize = 1;
+pub const SCOPE: usize = series_per(Per::Scope);
+pub const BUCKET: usize = series_per(Per::Bucket);
+pub const REFUSED_BUCKET: usize = series_per(Per::RefusedBucket);
+pub const CLIENT: usize = series_per(Per::Client);
+pub const CLIENT_BUCKET: usize = series_per(Per::ClientBucket);
+pub const UNREAD_HEADER: usize = series_per(Per::UnreadHeader);
 
-pub(super) struct Budget {
+pub struct Budget {
     pub used: usize,
     pub max: usize,
     /// How often something went unnamed for want of room.
@@ -65,7 +61,7 @@ impl Budget {
 }
 
 /// A scope's access to the budget.
-pub(super) struct Allowance<'a> {
+pub struct Allowance<'a> {
     pub budget: &'a mut Budget,
     pub is_established: bool,
 }

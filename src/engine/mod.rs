@@ -1,39 +1,26 @@
-//! Bucket state: observations in, snapshots out. `serve`, `replay` and `report` all drive this one engine.
+//! Observations in, snapshots out. The engine keeps the scopes and their counters, and hands each observation to the
+//! quotas, the forecast, the pacer and the history. `serve`, `replay`, `report` and `plan` all drive this one engine.
 
 mod accounts;
-pub mod bucket;
 mod budget;
 mod counters;
 mod grades;
-mod histogram;
-mod lag;
-mod lows;
-pub mod pacing;
-mod quotas;
+mod rows;
 mod saved;
 mod scope;
-mod snapshot;
+mod scopes;
 
-pub use counters::{ClientCounts, Refusals};
-pub use grades::Grades;
-pub use histogram::Histogram;
-pub use saved::{SavedBucket, SavedScope};
-pub use snapshot::{Row, ScopeSnapshot, Snapshot, Spender, Totals};
-
-use std::hash::BuildHasher;
 use std::ops::Range;
 use std::sync::Arc;
 
-use hashbrown::HashTable;
-use slab::Slab;
-
-use self::accounts::Accounts;
-use self::budget::Budget;
-use self::grades::GradeBook;
-use self::pacing::Pacer;
-use self::scope::Scope;
+pub use self::saved::{SavedBucket, SavedScope};
+use self::scopes::ScopeTable;
+use crate::forecast::Forecaster;
 use crate::history::rollup::Rollup;
-use crate::model::{Now, OVERFLOW, Observation, Outcome, ScopeId};
+pub use crate::metrics::{ClientCounts, Grades, Histogram, Refusals, Row, ScopeSnapshot, Snapshot, Spender, Totals};
+use crate::model::{Call, Label, Now, Observation, Outcome, ScopeId, Steady};
+use crate::pacing::{Admission, Answer, Ask, BucketUse, Grant, Pacer, Ticket};
+use crate::quota::Quota;
 use crate::settings::Settings;
 
 /// How many observations to gather before applying them. Decoding and the engine do not fit in the processor's
@@ -44,41 +31,135 @@ pub const RUN_LENGTH: usize = 32;
 const CLOCK_TOLERANCE: f64 = 5.0;
 
 pub struct Engine {
-    settings: Arc<Settings>,
-    /// A scope keeps its slot for life, so that a reader can walk the slots a few at a time.
-    scopes: Slab<Scope>,
-    index: HashTable<usize>,
-    hasher: foldhash::fast::RandomState,
-    accounts: Accounts,
-    budget: Budget,
-    grades: GradeBook,
-    pacer: Pacer,
-    is_recording: bool,
+    scopes: ScopeTable,
+    pub pacer: Pacer,
 }
 
 impl Engine {
     pub fn new(settings: Arc<Settings>) -> Self {
-        Self {
-            budget: Budget::new(settings.capacity.max_series),
-            settings,
-            scopes: Slab::new(),
-            index: HashTable::new(),
-            hasher: Default::default(),
-            accounts: Accounts::default(),
-            grades: GradeBook::default(),
-            pacer: Pacer::default(),
-            is_recording: false,
-        }
-    }
-
-    /// Keeps rollups from now on. The caller must drain them.
-    pub fn record_history(&mut self) {
-        self.is_recording = true;
+        Self { pacer: Pacer::new(settings.clone()), scopes: ScopeTable::new(settings) }
     }
 
     /// A new engine with the same settings, which records history if this one does.
     pub fn restarted(&self) -> Self {
-        Self { is_recording: self.is_recording, ..Self::new(self.settings.clone()) }
+        let mut engine = Self::new(self.scopes.settings.clone());
+        engine.scopes.is_recording = self.scopes.is_recording;
+        engine
+    }
+
+    /// Keeps rollups from now on. The caller must drain them.
+    pub fn record_history(&mut self) {
+        self.scopes.is_recording = true;
+    }
+
+    pub fn reconfigure(&mut self, settings: Arc<Settings>) {
+        self.pacer.reconfigure(settings.clone());
+        self.scopes.reconfigure(settings);
+    }
+
+    /// Takes one observation, and returns its scope's slot. Its account is filled in if that is known from others.
+    pub fn apply(&mut self, observation: &mut Observation, now: Now) -> usize {
+        (observation.usage, observation.charge) = (observation.usage.believable(), observation.charge.believable());
+        let received = now.to_steady(believable_time(observation, now.wall));
+        let slot = self.scopes.slot_of(observation, received, now.steady);
+        let mut call = Call::new(observation, received);
+        self.pacer.note_outcome(&call);
+        let scope = &self.scopes[slot];
+        let found = self
+            .pacer
+            .is_active()
+            .then(|| self.pacer.find_reservation(&mut call, &scope.id, &scope.quotas, now.steady));
+        let seen = self.scopes.apply(slot, &call, now);
+        if let Some(found) = found {
+            let scope = &self.scopes[slot];
+            self.pacer.observe(&call, found, &scope.id, (&scope.quotas, &seen), now.steady);
+        }
+        if call.outcome == Outcome::Throttled {
+            self.scopes.grade_throttle(slot, call.received);
+        }
+        slot
+    }
+
+    /// Every slot that a scope may be in. The methods that take a range can be given any part of it.
+    pub fn slots(&self) -> Range<usize> {
+        self.scopes.slots()
+    }
+
+    /// Advances forecasts and expires what is idle. Call it about once a second. Says whether any scope is live.
+    pub fn tick(&mut self, slots: Range<usize>, now: Now) -> bool {
+        slots.fold(false, |any_live, slot| self.scopes.tick(slot, now.steady) | any_live)
+    }
+
+    /// Whether the next tick could change the scope's forecast, though no capture comes.
+    pub fn needs_tick(&self, slot: usize) -> bool {
+        self.scopes.get(slot).is_some_and(|scope| scope.needs_tick())
+    }
+
+    pub fn acquire(&mut self, ask: Ask, now: Now) -> Admission {
+        let admission = self.pacer.acquire(ask, &self.scopes, now.steady);
+        if let Admission::Answered(Answer::Granted(grant)) = &admission {
+            self.scopes.count_grant(grant, now.steady);
+        }
+        admission
+    }
+
+    /// Answers the queued calls that can be answered, and returns when to call it again.
+    pub fn serve_waiters(&mut self, now: Now, mut answer: impl FnMut(Ticket, Answer)) -> Option<Steady> {
+        let mut answers = Vec::new();
+        let due = self.pacer.serve(&self.scopes, now.steady, |ticket, answer| answers.push((ticket, answer)));
+        for (ticket, answered) in answers {
+            if let Answer::Granted(grant) = &answered {
+                self.scopes.count_grant(grant, now.steady);
+            }
+            answer(ticket, answered);
+        }
+        due
+    }
+
+    /// Answers every queued call, as the agent stops.
+    pub fn hand_back_waiters(&mut self, now: Now, answer: impl FnMut(Ticket, Answer)) {
+        self.pacer.hand_back(&self.scopes, now.steady, answer);
+    }
+
+    /// How full the buckets of a granted call are.
+    pub fn bucket_uses(&mut self, grant: &Grant, now: Now) -> Vec<BucketUse> {
+        self.pacer.bucket_uses(grant, &self.scopes, now.steady)
+    }
+
+    pub fn rows(&self, slots: Range<usize>, now: Now) -> impl Iterator<Item = Row> {
+        self.scopes.within(slots).flat_map(move |scope| rows::rows(scope, now, &self.scopes.settings))
+    }
+
+    /// Only those with `throttle_predicted`, at a small part of the cost.
+    pub fn predicted_rows(&self, slots: Range<usize>, now: Now) -> impl Iterator<Item = Row> {
+        let warning = self.scopes.within(slots).filter(|scope| scope.is_warning());
+        warning
+            .flat_map(move |scope| rows::rows(scope, now, &self.scopes.settings))
+            .filter(|row| row.throttle_predicted)
+    }
+
+    /// Every quota that has a forecast, for the program that fits it.
+    pub fn forecasts(&self) -> impl Iterator<Item = (&ScopeId, &Quota, &Forecaster)> {
+        self.scopes.within(self.slots()).flat_map(|scope| {
+            scope.quotas.iter().filter_map(move |quota| Some((&scope.id, quota, scope.forecast_of(quota)?)))
+        })
+    }
+
+    /// Adds the rows and counters of these slots.
+    pub fn add_to(&self, snapshot: &mut Snapshot, slots: Range<usize>, now: Now) {
+        snapshot.rows.extend(self.rows(slots.clone(), now));
+        snapshot.scopes.extend(self.scopes.within(slots).map(|scope| rows::scope_snapshot(scope, now)));
+    }
+
+    pub fn totals(&self) -> Totals {
+        self.scopes.totals()
+    }
+
+    /// All at once. The agent takes one a few slots at a time.
+    pub fn snapshot(&self, now: Now) -> Snapshot {
+        let mut snapshot = Snapshot { totals: self.totals(), ..Snapshot::default() };
+        self.add_to(&mut snapshot, self.slots(), now);
+        snapshot
     }
 
     /// Hands on what was recorded since the last drain, beside the scope's slot.
@@ -90,90 +171,24 @@ impl Engine {
         }
     }
 
-    pub fn reconfigure(&mut self, settings: Arc<Settings>) {
-        self.budget.max = settings.capacity.max_series;
-        for (_, scope) in &mut self.scopes {
-            scope.declare(&settings, &mut self.budget);
-        }
-        self.settings = settings;
+    /// Each bucket's newest report. `None` if nothing worth keeping is in the slot.
+    pub fn save_scope(&self, slot: usize, now: Now) -> Option<SavedScope> {
+        saved::save(self.scopes.get(slot)?, now)
     }
 
-    /// Takes an observation whose instants are wall time, and leaves them on the steady clock.
-    pub fn apply(&mut self, call: &mut Observation, now: Now) {
-        call.shift(now.to_steady(believable_time(call, now.wall)) - call.time);
-        call.usage = call.usage.believable();
-        self.accounts.attribute(call);
-        let slot = self.slot_for(&call.scope, now).unwrap_or_else(|| self.overflow_slot(now));
-        if self.scopes[slot].counters.clients.is_empty() {
-            self.take_over_grants(slot);
-        }
-        let scope = &mut self.scopes[slot];
-        scope.apply(call, now, &mut self.budget, self.is_recording);
-        if call.outcome == Outcome::Throttled {
-            self.grades.record(&scope.id.provider, scope.grader.throttled(call.time));
-        }
-        self.pacer.observed(scope, call, now);
+    /// The same with all that has been learned, which is about 3 kB for a busy bucket.
+    pub fn save_scope_with_learned(&self, slot: usize, now: Now) -> Option<SavedScope> {
+        Some(SavedScope { learned: saved::learned(self.scopes.get(slot)?, now), ..self.save_scope(slot, now)? })
     }
 
-    /// Every slot that a scope may be in. The methods that take a range can be given any part of it.
-    pub fn slots(&self) -> Range<usize> {
-        0..self.scopes.capacity()
+    /// For an engine that has had no capture yet. What has expired since stays away.
+    pub fn restore_scope(&mut self, saved: &SavedScope, now: Now) {
+        saved::restore(&mut self.scopes, saved, now);
     }
 
-    /// Advances forecasts and expires what is idle. Call it about once a second. Says whether any scope is live.
-    pub fn tick(&mut self, slots: Range<usize>, now: Now) -> bool {
-        let mut any_live = false;
-        for slot in slots {
-            let Some(scope) = self.scopes.get_mut(slot) else { continue };
-            let grade = scope.tick(now.steady, &self.settings, &mut self.budget, self.is_recording);
-            self.grades.record(&scope.id.provider, grade);
-            any_live |= scope.is_live(now.steady);
-            if self.budget.is_tight() && scope.is_dispensable(now.steady) {
-                let evicted = self.remove(slot);
-                let overflow = self.overflow_slot(now);
-                self.scopes[overflow].counters.absorb(evicted.counters, now.steady, &mut self.budget);
-            } else if scope.is_forgotten(now.steady) {
-                self.remove(slot);
-            }
-        }
-        any_live
-    }
-
-    fn find(&self, id: &ScopeId) -> Option<usize> {
-        self.index.find(self.hasher.hash_one(id), |&slot| self.scopes[slot].id == *id).copied()
-    }
-
-    /// Finds or creates a scope; `None` if there is no room for another.
-    fn slot_for(&mut self, id: &ScopeId, now: Now) -> Option<usize> {
-        self.find(id).or_else(|| self.budget.take(budget::SCOPE).then(|| self.insert(id.clone(), now)))
-    }
-
-    fn overflow_slot(&mut self, now: Now) -> usize {
-        let id = ScopeId { provider: OVERFLOW, ..ScopeId::default() };
-        self.find(&id).unwrap_or_else(|| {
-            self.budget.force(budget::SCOPE);
-            self.insert(id, now)
-        })
-    }
-
-    fn insert(&mut self, id: ScopeId, now: Now) -> usize {
-        let hash = self.hasher.hash_one(&id);
-        self.grades.open(&id.provider);
-        let mut scope = Scope::new(id, now.steady, self.budget.is_half_used());
-        scope.declare(&self.settings, &mut self.budget);
-        let slot = self.scopes.insert(scope);
-        self.index.insert_unique(hash, slot, |&slot| self.hasher.hash_one(&self.scopes[slot].id));
-        slot
-    }
-
-    fn remove(&mut self, slot: usize) -> Scope {
-        let scope = self.scopes.remove(slot);
-        if let Ok(entry) = self.index.find_entry(self.hasher.hash_one(&scope.id), |&other| other == slot) {
-            entry.remove();
-        }
-        self.grades.close(&scope.id.provider);
-        self.budget.release(scope.series());
-        scope
+    /// Refusals that name no account then go on belonging to the storm that they did before the restart.
+    pub fn restore_account(&mut self, scope: &ScopeId, client: &Label) {
+        self.scopes.accounts.note_use(&scope.provider, client, &scope.account);
     }
 }
 

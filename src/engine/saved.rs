@@ -1,10 +1,14 @@
-//! What a restart brings back: each bucket's newest report. Counters start again at 0, and forecasts are learned anew.
+//! What a restart brings back: each bucket's newest report, and what had been learned of it. Counters start again at 0.
 
-use crate::engine::bucket::Bucket;
-use crate::engine::quotas::MAX_BUCKETS;
-use crate::engine::scope::Scope;
-use crate::engine::{Engine, Refusals, budget};
-use crate::model::{BucketKey, Label, Now, Observation, Report, Reset, ScopeId};
+use super::budget;
+use super::scope::Scope;
+use super::scopes::ScopeTable;
+use crate::forecast::Forecaster;
+use crate::model::{BucketKey, Call, Label, Now, Observation, Report, Reset, ScopeId, Steady};
+use crate::quota::{Hold, Quota, QuotaSet, SavedQuota};
+
+/// What has been learned is in the form of this build's own types, so another version learns it anew.
+const LEARNED_BY: &str = env!("CARGO_PKG_VERSION");
 
 /// Instants are wall time.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,7 +19,7 @@ pub struct SavedScope {
     /// The last throttle that named no bucket.
     pub last_throttled: Option<f64>,
     pub buckets: Vec<SavedBucket>,
-    /// What the forecast and the pacer had learned. The store keeps it as it is; empty if nothing was saved.
+    /// What the quotas and the forecast had learned, perhaps somewhat earlier. Empty if that was not saved.
     pub learned: Vec<u8>,
 }
 
@@ -31,96 +35,93 @@ pub struct SavedBucket {
     pub is_declared: bool,
 }
 
-impl Engine {
-    /// `None` if nothing live is in the slot.
-    pub fn save_scope(&self, slot: usize, now: Now) -> Option<SavedScope> {
-        let scope = self.scopes.get(slot).filter(|scope| scope.is_live(now.steady))?;
-        let last_throttled = |key: &BucketKey| {
-            let refusals = scope.counters.refusals.iter().find(|refusals| refusals.key == *key)?;
-            refusals.last_throttled.map(|at| now.to_wall(at))
-        };
-        let save = |bucket: &Bucket| SavedBucket {
-            label: bucket.key.bucket.clone(),
-            report: with_reset_at(&bucket.report, |at| now.to_wall(at)),
-            admitted: now.to_wall(bucket.admitted),
-            reported: now.to_wall(bucket.reported),
-            last_told: now.to_wall(bucket.last_told),
-            last_throttled: last_throttled(&bucket.key),
-            may_be_new_limit: bucket.may_be_new_limit,
-            is_declared: bucket.meter.is_some(),
-        };
-        Some(SavedScope {
-            id: scope.id.clone(),
-            held_until: now.to_wall(scope.held_until),
-            last_told: now.to_wall(scope.last_told),
-            last_throttled: last_throttled(&BucketKey::UNKNOWN),
-            buckets: scope.live_buckets(now.steady).map(save).collect(),
-            learned: Vec::new(),
-        })
-    }
-
-    /// For an engine that has had no capture yet. What has expired since stays away.
-    pub fn restore_scope(&mut self, saved: &SavedScope, now: Now) {
-        let Some(slot) = self.slot_for(&saved.id, now) else { return };
-        // The wall clock may have been set back, and a reading from the future would freeze its bucket.
-        let past = |wall: f64| now.to_steady(wall.min(now.wall));
-        let scope = &mut self.scopes[slot];
-        (scope.held_until, scope.last_told) = (now.to_steady(saved.held_until), past(saved.last_told));
-        let mut throttles = vec![(BucketKey::UNKNOWN, saved.last_throttled)];
-        for bucket in &saved.buckets {
-            let report = with_reset_at(&bucket.report, |at| now.to_steady(at));
-            let duration = Some(bucket.reported - bucket.admitted);
-            let call = Observation { time: past(bucket.reported), duration, ..Observation::default() };
-            let Some(restored) = place(scope, bucket, &call, &mut self.budget) else { continue };
-            if let (Some(meter), Some(remaining)) = (&mut restored.meter, report.remaining) {
-                meter.resume(remaining, call.time);
-            }
-            restored.observe(&report, &call, false, past(bucket.last_told));
-            restored.may_be_new_limit = bucket.may_be_new_limit;
-            throttles.push((restored.key.clone(), bucket.last_throttled));
-        }
-        for (key, at) in throttles {
-            if at.is_some() && self.budget.take(budget::REFUSALS) {
-                let refusals = Refusals { key, last_throttled: at.map(past), waits: None, since: now.steady };
-                scope.counters.refusals.push(refusals);
-            }
-        }
-        if !scope.is_live(now.steady) {
-            self.remove(slot);
-        }
-    }
-
-    /// Refusals that name no account then go on belonging to the storm that they did before the restart.
-    pub fn restore_account(&mut self, scope: &ScopeId, client: &Label) {
-        self.accounts.attribute(&mut Observation { scope: scope.clone(), client: client.clone(), ..<_>::default() });
-    }
-}
-
-/// The bucket to restore into. A declared one is there already, unless the config has changed.
-fn place<'a>(
-    scope: &'a mut Scope,
-    saved: &SavedBucket,
-    call: &Observation,
-    budget: &mut budget::Budget,
-) -> Option<&'a mut Bucket> {
-    let report = &saved.report;
-    let declared = scope.buckets.iter().position(|bucket| bucket.meter.is_some() && bucket.name == report.bucket);
-    if saved.is_declared {
-        let bucket = &mut scope.buckets[declared?];
-        return (bucket.report.limit == report.limit && bucket.report.window == report.window).then_some(bucket);
-    }
-    let bucket =
-        Bucket::new(BucketKey { bucket: saved.label.clone(), owner: report.owner.clone() }, report, call.admitted());
-    if let Some(index) = declared {
-        scope.buckets[index] = bucket;
-        return Some(&mut scope.buckets[index]);
-    }
-    (scope.buckets.len() < MAX_BUCKETS && budget.take(budget::BUCKET)).then(|| {
-        scope.buckets.reserve_exact(1);
-        scope.buckets.push_mut(bucket)
+pub fn save(scope: &Scope, now: Now) -> Option<SavedScope> {
+    let last_throttled = |key: &BucketKey| scope.counters.last_throttled(key).map(|at| now.to_wall(at));
+    let save = |quota: &Quota| SavedBucket {
+        label: quota.key.bucket.clone(),
+        report: newest_report(quota, now),
+        admitted: now.to_wall(quota.newest.sent),
+        reported: now.to_wall(quota.newest.received),
+        last_told: now.to_wall(quota.last_delivered),
+        last_throttled: last_throttled(&quota.key),
+        may_be_new_limit: quota.may_be_new_limit(),
+        is_declared: quota.is_declared(),
+    };
+    scope.is_worth_saving(now.steady).then(|| SavedScope {
+        id: scope.id.clone(),
+        held_until: now.to_wall(scope.held_until),
+        last_told: now.to_wall(scope.last_active),
+        last_throttled: last_throttled(&BucketKey::UNKNOWN),
+        buckets: scope.quotas.live(now.steady).map(save).collect(),
+        learned: Vec::new(),
     })
 }
 
-fn with_reset_at(report: &Report, convert: impl Fn(f64) -> f64) -> Report {
-    Report { reset: report.reset.map(|reset| Reset { at: convert(reset.at), ..reset }), ..report.clone() }
+/// It is on the steady clock, which a restart carries on only while that agrees with the wall clock.
+pub fn learned(scope: &Scope, now: Now) -> Vec<u8> {
+    let is_in_step = (now.to_wall(now.steady) - now.steady.0).abs() < 1.0;
+    let has_learned = scope.quotas.iter().any(|quota| quota.shadow().is_some() || quota.is_from_refusal());
+    let state = (LEARNED_BY, now.steady, &scope.quotas, &scope.forecasts);
+    (is_in_step && has_learned).then(|| postcard::to_stdvec(&state).ok()).flatten().unwrap_or_default()
+}
+
+pub fn restore(scopes: &mut ScopeTable, saved: &SavedScope, now: Now) {
+    // The wall clock may have been set back, and a reading from the future would freeze its bucket.
+    let past = |wall: f64| now.to_steady(wall.min(now.wall));
+    scopes.restore(&saved.id, now.steady, |scope, settings, budget| {
+        (scope.held_until, scope.last_active) = (now.to_steady(saved.held_until), past(saved.last_told));
+        let learned = postcard::from_bytes::<(&str, Steady, QuotaSet, Vec<(u32, Forecaster)>)>(&saved.learned).ok();
+        if let Some((_, _, quotas, forecasts)) =
+            learned.filter(|(version, at, ..)| *version == LEARNED_BY && *at <= now.steady)
+            && budget.take(quotas.len() * budget::BUCKET)
+        {
+            budget.release(std::mem::replace(&mut scope.quotas, quotas).len() * budget::BUCKET);
+            scope.forecasts = forecasts;
+            scope.declare(settings, budget);
+        }
+        let mut throttles = vec![(BucketKey::UNKNOWN, saved.last_throttled)];
+        for bucket in &saved.buckets {
+            let SavedBucket { label, report, is_declared, may_be_new_limit, .. } = bucket;
+            let quota = SavedQuota { label, report, is_declared: *is_declared, may_be_new_limit: *may_be_new_limit };
+            let duration = Some(bucket.reported - bucket.admitted);
+            let observation = Observation { time: bucket.reported, duration, ..Observation::default() };
+            let call = Call::new(&observation, past(bucket.reported));
+            scope.change_quotas(budget, false, |quotas, has_room| {
+                quotas.restore(quota, &call, past(bucket.last_told), has_room)
+            });
+            throttles.push((BucketKey { bucket: label.clone(), owner: report.owner.clone() }, bucket.last_throttled));
+        }
+        let throttles: Vec<_> = throttles.into_iter().filter_map(|(key, at)| Some((key, past(at?)))).collect();
+        // The longest hold is taken to be the latest throttle's.
+        let latest = throttles.iter().max_by(|a, b| a.1.total_cmp(&b.1));
+        let hold = Hold { since: latest.map_or(scope.last_active, |(_, at)| *at), until: scope.held_until };
+        scope.quotas.restore_hold(latest.map(|(key, _)| key), hold);
+        scope.change_quotas(budget, false, |quotas, _| quotas.expire(now.steady));
+        scope.declare(settings, budget);
+        throttles.into_iter().for_each(|(key, at)| scope.counters.restore_throttle(key, at, now.steady, budget));
+    });
+}
+
+fn newest_report(quota: &Quota, now: Now) -> Report {
+    let newest = &quota.newest;
+    let reset = newest.reset.map(|at| Reset {
+        after: (at - newest.received).max(0.0),
+        at: now.to_wall(at),
+        is_instant: newest.is_reset_instant,
+    });
+    Report {
+        bucket: quota.name.clone(),
+        owner: quota.key.owner.clone(),
+        unit: quota.unit,
+        limit: quota.limit,
+        remaining: newest.remaining,
+        rounding: newest.reading.map_or(0.0, |reading| reading.rounding.into()),
+        reset,
+        window: quota.window(),
+        limiter: quota.kind(),
+        is_prepaid: newest.reading.is_some_and(|reading| reading.is_prepaid),
+        is_advisory: quota.is_advisory,
+        is_from_refusal: quota.is_from_refusal(),
+        ..Report::default()
+    }
 }

@@ -2,9 +2,8 @@
 
 use smallvec::SmallVec;
 
-use super::history::{CAPACITY, Span};
-use super::shadow::Shadow;
-use super::shape::Model;
+use crate::model::LimiterKind;
+use crate::quota::{MAX_SPANS, Shadow, Span};
 
 /// The squared z-score at which two stretches differ. Many splits are tried each second, so it is high.
 const CHANGE: f32 = 20.0;
@@ -25,7 +24,7 @@ const RAMP_HANDICAP: f64 = 5.0;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Stretch {
     pub seconds: f64,
-    /// Units per second; with [`Model::Trend`], net of what came back.
+    /// Units per second; with an unknown limiter, net of what came back.
     pub rate: f64,
     /// How fast `rate` is rising, per second.
     pub slope: f64,
@@ -40,7 +39,7 @@ pub struct Stretch {
 
 /// Running sums of the history, from the newest reading back.
 pub struct Demand {
-    sums: [Sum; CAPACITY + 2],
+    sums: [Sum; MAX_SPANS + 2],
     len: usize,
     dispersion: f32,
 }
@@ -57,16 +56,16 @@ struct Sum {
 
 impl Demand {
     pub fn new(shadow: &Shadow) -> Self {
-        let (spans, open, model) = (shadow.history.spans(), shadow.open_span(), shadow.shape.model);
-        let mut noise = shadow.noise;
+        let (spans, open, model) = (shadow.spending.history.spans(), shadow.open_span(), &shadow.spending.model);
+        let mut noise = shadow.spending.noise;
         if let Some(open) = &open {
             noise.add(open, spans.last(), model);
         }
-        let mut demand = Self { sums: [Sum::default(); CAPACITY + 2], len: 0, dispersion: noise.dispersion() as f32 };
+        let mut demand = Self { sums: [Sum::default(); MAX_SPANS + 2], len: 0, dispersion: noise.dispersion() as f32 };
         let mut sum = Sum::default();
         let newest_first = || open.iter().chain(spans.iter().rev());
-        let draining = if matches!(model, Model::TokenBucket { .. }) { steady_fall(newest_first()) } else { 0 };
-        let refill = shadow.shape.sustained_rate() as f32;
+        let draining = if model.kind == Some(LimiterKind::TokenBucket) { steady_fall(newest_first()) } else { 0 };
+        let refill = shadow.spending.model.sustained_rate() as f32;
         for span in newest_first() {
             // Spending is only a lower bound where readings are sparse, but a level that keeps falling was never full.
             let demand_in_span = if demand.len < draining {
@@ -87,7 +86,7 @@ impl Demand {
         demand
     }
 
-    /// See [`super::noise::Noise::dispersion`].
+    /// See [`crate::quota::Noise::dispersion`].
     pub fn dispersion(&self) -> f64 {
         self.dispersion.into()
     }

@@ -1,8 +1,9 @@
 //! What this bucket's clients have done before without being refused: jobs that come round, and reserves that they keep.
 
-use super::history::Span;
-use super::shadow::Shadow;
-use super::shape::Model;
+use serde::{Deserialize, Serialize};
+
+use crate::model::LimiterKind;
+use crate::quota::{Shadow, Span};
 
 /// A burst is over once it has given back this share of its excess, or made no headway for this share of its length.
 const BURST_EBB: f64 = 0.08;
@@ -27,7 +28,7 @@ const LARGEST_RESERVE: f64 = 0.75;
 /// A token bucket has no reset or expiry to be lucky with.
 const LEAST_REFILLED_RESERVE: f64 = 0.02;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Habits {
     running: Option<Running>,
     /// The latest bursts that fitted, newest first.
@@ -36,7 +37,7 @@ pub struct Habits {
 }
 
 /// A run of spending above the rate that the limit sustains.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Burst {
     began: f64,
     /// Until its excess was greatest, and that excess.
@@ -44,14 +45,14 @@ struct Burst {
     excess: f64,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Running {
     burst: Burst,
     excess_now: f64,
     least_headroom: f64,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Reserve {
     headroom: f64,
     until: f64,
@@ -59,30 +60,35 @@ struct Reserve {
 
 impl Reserve {
     fn new(headroom: f64, shadow: &Shadow) -> Self {
-        Self { headroom, until: shadow.newest.at + RESERVE_MEMORY * shadow.shape.working_window() }
+        Self { headroom, until: shadow.spending.last.at.0 + RESERVE_MEMORY * shadow.spending.model.window }
     }
 }
 
 impl Habits {
     /// Takes each span as it closes.
     pub fn follow(&mut self, span: &Span, shadow: &Shadow) {
-        let headroom = shadow.headroom();
-        self.reserve = self.reserve.filter(|_| self.keeps_reserve(headroom, shadow.newest.at)).map(|reserve| {
-            if headroom < reserve.headroom + RESERVE_MARGIN { Reserve::new(reserve.headroom, shadow) } else { reserve }
-        });
+        let headroom = shadow.spending.headroom();
+        self.reserve =
+            self.reserve.filter(|_| self.keeps_reserve(headroom, shadow.spending.last.at.0)).map(|reserve| {
+                if headroom < reserve.headroom + RESERVE_MARGIN {
+                    Reserve::new(reserve.headroom, shadow)
+                } else {
+                    reserve
+                }
+            });
         self.follow_burst(span, shadow);
     }
 
     /// If a job is due or under way, how much it has yet to spend beyond the sustained rate.
     pub fn job_excess_left(&self, shadow: &Shadow) -> Option<f64> {
-        let at = shadow.newest.at;
+        let at = shadow.spending.last.at.0;
         let (began, excess) = self.running.map_or((at, 0.0), |running| (running.burst.began, running.burst.excess));
         let last = self.jobs[0]?;
         let is_alike = |other: &&Burst| other.excess < 2.0 * last.excess && last.excess < 2.0 * other.excess;
         let earlier = self.jobs[1..].iter().flatten().find(is_alike)?;
         let (period, largest) = (last.began - earlier.began, last.excess.max(earlier.excess));
         let is_due = (began - last.began - period).abs() <= JOB_JITTER * period + BLUR;
-        let most = (1.0 + JOB_GROWTH) * largest + 2.0 * (shadow.noise.dispersion() * largest).sqrt();
+        let most = (1.0 + JOB_GROWTH) * largest + 2.0 * (shadow.spending.noise.dispersion() * largest).sqrt();
         let is_usual = excess < most && at - began < (1.0 + JOB_SLOWNESS) * last.seconds + BLUR;
         (is_due && is_usual).then_some((largest - excess).max(0.0))
     }
@@ -102,22 +108,23 @@ impl Habits {
     }
 
     fn follow_burst(&mut self, span: &Span, shadow: &Shadow) {
-        let (at, sustained, seconds) = (shadow.newest.at, shadow.shape.sustained_rate(), f64::from(span.seconds));
-        let excess = f64::from(span.demand(shadow.shape.model)) - sustained * seconds;
+        let (at, sustained, seconds) =
+            (shadow.spending.last.at.0, shadow.spending.model.sustained_rate(), f64::from(span.seconds));
+        let excess = f64::from(span.demand(&shadow.spending.model)) - sustained * seconds;
         if self.running.is_none() && excess > 0.0 {
             let burst = Burst { began: at - seconds, seconds: 0.0, excess: 0.0 };
             self.running = Some(Running { burst, excess_now: 0.0, least_headroom: 1.0 });
         }
         let Some(running) = &mut self.running else { return };
         running.excess_now += excess;
-        running.least_headroom = running.least_headroom.min(shadow.headroom());
+        running.least_headroom = running.least_headroom.min(shadow.spending.headroom());
         if running.excess_now > running.burst.excess {
             (running.burst.seconds, running.burst.excess) = (at - running.burst.began, running.excess_now);
             return;
         }
 
         let Running { burst, excess_now, least_headroom } = *running;
-        let noise = |seconds: f64| (shadow.noise.dispersion() * sustained * seconds).sqrt();
+        let noise = |seconds: f64| (shadow.spending.noise.dispersion() * sustained * seconds).sqrt();
         let since_peak = (at - burst.began - burst.seconds).max(0.0);
         let has_ebbed = burst.excess - excess_now > BURST_EBB * burst.excess + noise(since_peak);
         let has_stalled = since_peak > BURST_STALL * burst.seconds + BLUR;
@@ -130,7 +137,7 @@ impl Habits {
         if is_significant && (has_ebbed || sustained == 0.0) {
             self.remember(burst);
         }
-        let is_refilled = matches!(shadow.shape.model, Model::TokenBucket { .. });
+        let is_refilled = shadow.spending.model.kind == Some(LimiterKind::TokenBucket);
         let least = if is_refilled { LEAST_REFILLED_RESERVE } else { LEAST_RESERVE };
         if let Some(reserve) = &mut self.reserve {
             reserve.headroom = reserve.headroom.min(least_headroom.max(least));

@@ -1,11 +1,9 @@
 //! The chance of being refused within the horizon, over every rate that the recent past could mean.
 
 use super::demand::Stretch;
-use super::history::Span;
-use super::projection::{Hurdle, hurdles, time_to_empty};
-use super::shadow::Shadow;
 use super::situation::Situation;
 use crate::model::Unit;
+use crate::quota::{Checkpoint, Shadow, Span};
 
 /// Before anything is seen, demand is taken to step this often in a window, by about the rate that the limit sustains.
 const STEPS_PER_WINDOW: f64 = 2.0;
@@ -38,26 +36,28 @@ pub struct Risk {
 
 /// Spares most buckets the assessment: even their highest recent rate, with a wide margin, is far from emptying them.
 pub fn is_remote(shadow: &Shadow, now: f64, horizon: f64) -> bool {
-    let (mut sum, mut highest) = (Span::default(), shadow.noise.rate());
-    for span in shadow.open_span().iter().chain(shadow.history.spans().iter().rev().take(8)) {
+    let (mut sum, mut highest) = (Span::default(), shadow.spending.noise.rate());
+    for span in shadow.open_span().iter().chain(shadow.spending.history.spans().iter().rev().take(8)) {
         sum.add(span, 1.0);
         highest = highest.max(((sum.spent + sum.refused) / sum.seconds).into()).max((sum.fall / sum.seconds).into());
     }
-    let margin = 3.0 * (shadow.noise.dispersion() * highest / horizon.min(shadow.shape.working_window())).sqrt();
-    let age = (now - shadow.newest.at).max(0.0);
-    shadow.headroom() > 0.3 && time_to_empty(shadow, highest + margin, age).is_none_or(|eta| eta > age + horizon)
+    let margin =
+        3.0 * (shadow.spending.noise.dispersion() * highest / horizon.min(shadow.spending.model.window)).sqrt();
+    let age = (now - shadow.spending.last.at.0).max(0.0);
+    shadow.spending.headroom() > 0.3
+        && shadow.time_to_empty(highest + margin, age).is_none_or(|eta| eta > age + horizon)
 }
 
 pub fn assess(situation: &Situation<'_>, job_excess_left: Option<f64>) -> Risk {
     let Situation { shadow, demand, current, horizon, age, .. } = *situation;
-    let window = shadow.shape.working_window();
-    let size = (shadow.shape.capacity / window).max(current.volume);
+    let window = shadow.spending.model.window;
+    let size = (shadow.spending.model.size / window).max(current.volume);
     let mut explanations = demand.explanations(&current, STEPS_PER_WINDOW / window, size);
     let steps: f64 = explanations.iter().map(|(weight, _)| weight).sum();
     explanations.extend(demand.ramp(RAMP_LENGTH * horizon).map(|(odds, ramp)| (odds * steps, ramp)));
     let total: f64 = explanations.iter().map(|(weight, _)| weight).sum();
 
-    let hurdles = hurdles(shadow, age, age + horizon);
+    let hurdles = shadow.checkpoints(age, age + horizon);
     let (mut risk, mut greatest) = (Risk::default(), 0.0);
     for (weight, stretch) in
         explanations.iter().filter(|(weight, stretch)| *weight > NEGLIGIBLE * total && is_a_rate(situation, stretch))
@@ -85,17 +85,17 @@ pub fn assess(situation: &Situation<'_>, job_excess_left: Option<f64>) -> Risk {
 fn is_a_rate(situation: &Situation<'_>, stretch: &Stretch) -> bool {
     let spent = stretch.volume * stretch.seconds;
     if stretch.start > 1 {
-        let is_flurry = stretch.seconds < FLURRY && spent < SEVERAL * situation.shadow.noise.per_call();
-        let can_wait = situation.shadow.headroom() > 0.5 && !situation.demand.is_everything(stretch);
+        let is_flurry = stretch.seconds < FLURRY && spent < SEVERAL * situation.shadow.spending.noise.per_call();
+        let can_wait = situation.shadow.spending.headroom() > 0.5 && !situation.demand.is_everything(stretch);
         return !(situation.demand.is_spike(stretch) || (is_flurry && can_wait));
     }
-    let is_by_others = situation.shadow.newest.cost.is_some_and(|cost| spent > SEVERAL * cost * stretch.calls);
+    let is_by_others = situation.shadow.spending.last.cost.is_some_and(|cost| spent > SEVERAL * cost * stretch.calls);
     (situation.demand.is_everything(stretch) && stretch.calls >= SEVERAL)
         || (stretch.seconds >= SEVERAL && is_by_others)
 }
 
 /// That demand outruns supply at the hurdle, if it goes on as in the stretch.
-fn chance_to_empty(situation: &Situation<'_>, stretch: &Stretch, hurdle: &Hurdle) -> f64 {
+fn chance_to_empty(situation: &Situation<'_>, stretch: &Stretch, hurdle: &Checkpoint) -> f64 {
     let dispersion = situation.demand.dispersion();
     let rate = stretch.rate + stretch.slope * (hurdle.seconds - hurdle.spending / 2.0);
     let volume = stretch.volume * hurdle.spending;
@@ -107,16 +107,21 @@ fn chance_to_empty(situation: &Situation<'_>, stretch: &Stretch, hurdle: &Hurdle
     // The logistic curve stands in for the normal one.
     let falls_short = 1.0 / (1.0 + (-1.7 * shortfall / spread).exp());
     // Even an empty bucket refuses nothing unless a call comes.
-    let call_size = if situation.shadow.newest.unit == Unit::Requests { 1.0 } else { dispersion };
+    let call_size = if situation.shadow.spending.last.unit == Unit::Requests { 1.0 } else { dispersion };
     let once = if volume < call_size { falls_short * volume / call_size } else { falls_short };
     1.0 - (1.0 - once).powi(hurdle.repeats)
 }
 
 /// That demand goes on as in the stretch until the hurdle.
-fn chance_to_last(situation: &Situation<'_>, stretch: &Stretch, hurdle: &Hurdle, job_excess_left: Option<f64>) -> f64 {
+fn chance_to_last(
+    situation: &Situation<'_>,
+    stretch: &Stretch,
+    hurdle: &Checkpoint,
+    job_excess_left: Option<f64>,
+) -> f64 {
     let unseen = if situation.demand.is_everything(stretch) { UNSEEN_AGE * stretch.seconds } else { 0.0 };
     let age = HEAD_START * situation.horizon + stretch.seconds + unseen;
-    let sustained = situation.shadow.shape.sustained_rate();
+    let sustained = situation.shadow.spending.model.sustained_rate();
     let excess_rate = stretch.rate + stretch.slope * hurdle.seconds - sustained;
     let is_job_that_fits = job_excess_left.filter(|_| excess_rate > 0.0).is_some_and(|excess| {
         let seconds_left = excess / excess_rate;

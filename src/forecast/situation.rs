@@ -1,9 +1,8 @@
 //! A bucket's demand at one moment, and the figures that follow from it.
 
 use super::demand::{Demand, Stretch};
-use super::projection::time_to_empty;
-use super::shadow::Shadow;
-use super::shape::Model;
+use crate::model::Steady;
+use crate::quota::Shadow;
 
 /// Traffic has stopped when this many calls in a row have failed to come, and at least this many seconds have passed.
 const MISSING_CALLS: f64 = 5.0;
@@ -19,23 +18,32 @@ pub struct Situation<'a> {
     pub current: Stretch,
     /// Since the newest reading.
     pub age: f64,
+    pub silence: f64,
     pub now: f64,
     pub horizon: f64,
 }
 
 impl<'a> Situation<'a> {
     /// `None` until there is a rate.
-    pub fn new(shadow: &'a Shadow, demand: &'a Demand, now: f64, horizon: f64) -> Option<Self> {
-        Some(Self { shadow, demand, current: demand.current()?, age: (now - shadow.newest.at).max(0.0), now, horizon })
+    pub fn new(shadow: &'a Shadow, demand: &'a Demand, silence: f64, now: f64, horizon: f64) -> Option<Self> {
+        Some(Self {
+            shadow,
+            demand,
+            current: demand.current()?,
+            age: (now - shadow.spending.last.at.0).max(0.0),
+            silence,
+            now,
+            horizon,
+        })
     }
 
     pub fn eta(&self, rate: f64) -> Option<f64> {
-        time_to_empty(self.shadow, rate, self.age).map(|seconds| (seconds - self.age).max(0.0))
+        self.shadow.time_to_empty(rate, self.age).map(|seconds| (seconds - self.age).max(0.0))
     }
 
     /// For how long traffic has been stopped, if it has.
     pub fn stopped_for(&self) -> Option<f64> {
-        let silence = self.shadow.silence(self.now);
+        let silence = self.silence;
         let least = if self.demand.is_everything(&self.current) { STEADY_SILENCE } else { LEAST_SILENCE };
         let usual_gap = self.current.seconds / self.current.calls.max(1.0);
         (silence > least.max(MISSING_CALLS * usual_gap)).then_some(silence)
@@ -43,7 +51,7 @@ impl<'a> Situation<'a> {
 
     /// An ETA past the horizon. A burst or a lull says little about the hours ahead, so it looks back as far as it must.
     pub fn distant_eta(&self) -> Option<f64> {
-        let (silence, window) = (self.stopped_for().unwrap_or(0.0), self.shadow.shape.working_window());
+        let (silence, window) = (self.stopped_for().unwrap_or(0.0), self.shadow.spending.model.window);
         if FARTHEST * silence > window {
             return None;
         }
@@ -61,8 +69,8 @@ impl<'a> Situation<'a> {
     }
 
     pub fn utilization(&self) -> Option<f64> {
-        let shape = &self.shadow.shape;
-        let window = shape.window().filter(|_| shape.has_limit)?;
+        let model = &self.shadow.spending.model;
+        let window = (model.is_window_sure && model.has_limit).then_some(model.window)?;
         // A gauge should not jump with every flurry: 15 s of a minute, 2 minutes of an hour, 10 minutes of a day.
         let least = 2.0 * window.sqrt();
         let stretch = self.demand.trailing(self.current.seconds.max(least));
@@ -70,9 +78,10 @@ impl<'a> Situation<'a> {
         if stretch.seconds < least / 8.0 && stretch.start < 4 {
             return None;
         }
-        let is_net = shape.model == Model::Trend;
-        let rate = stretch.volume.max(if is_net { self.shadow.spent_in_window(self.now) / window } else { 0.0 });
+        let is_net = model.kind.is_none();
+        let rate =
+            stretch.volume.max(if is_net { self.shadow.spent_in_window(Steady(self.now)) / window } else { 0.0 });
         let still_flowing = (1.0 - self.stopped_for().unwrap_or(0.0) / least).max(0.0);
-        Some(rate * still_flowing * window / shape.capacity)
+        Some(rate * still_flowing * window / model.size)
     }
 }

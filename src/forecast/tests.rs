@@ -3,11 +3,42 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
-use super::history::{CAPACITY, History, Span};
 use super::*;
-use crate::model::Reset;
+use crate::model::{Label, LimiterKind, Observation, Outcome, Report, Reset, Unit};
+use crate::quota::QuotaSet;
 
 const START: f64 = 1.8e9;
+
+/// One quota and its forecast, driven as the engine drives them.
+#[derive(Default)]
+struct Watched {
+    quotas: QuotaSet,
+    forecaster: Forecaster,
+}
+
+impl Watched {
+    /// The call reaches the agent at `now`.
+    fn observe(&mut self, report: Report, call: Observation, now: f64) {
+        let call = Observation { reports: [report].into_iter().collect(), charge: call.usage, ..call };
+        let call = Call::new(&call, Steady(call.time));
+        let observed = self.quotas.observe(&call, (&Label::default(), 1), Steady(now), |count| count == 0);
+        if let Some(span) = self.quotas.get_mut(0).take_closed_span(false) {
+            self.forecaster.review(&self.quotas[0], Some(span), call.received, 60.0);
+        }
+        observed.suspects.iter().for_each(|&index| self.forecaster.refused(&self.quotas[index], &call));
+    }
+
+    fn tick(&mut self, now: f64) {
+        if !self.quotas.is_empty() {
+            let span = self.quotas.get_mut(0).take_closed_span(true);
+            self.forecaster.review(&self.quotas[0], span, Steady(now), 60.0);
+        }
+    }
+
+    fn outlook(&self, now: f64) -> Outlook {
+        self.forecaster.outlook(&self.quotas[0], Steady(now), &Forecast::default())
+    }
+}
 
 fn drain(remaining: f64) -> Report {
     Report { unit: Unit::Requests, limit: Some(1000.0), remaining: Some(remaining), ..Report::default() }
@@ -18,44 +49,38 @@ fn call(second: f64) -> Observation {
 }
 
 #[test]
-fn a_forecast_is_small_and_a_busy_one_about_two_kilobytes() {
-    assert!(size_of::<Forecaster>() <= 112);
-    assert!(size_of::<Watch>() + CAPACITY * size_of::<Span>() <= 2400, "{}", size_of::<Watch>());
-}
-
-#[test]
 fn a_sender_that_batches_does_not_make_the_warning_flap() {
-    let (mut forecaster, settings) = (Forecaster::default(), Forecast::default());
+    let mut watched = Watched::default();
     let remaining = |second: u32| 1000.0 - 12.0 * f64::from(second.saturating_sub(60));
     for now in 1..140 {
         for second in (now.max(10) - 10..now).filter(|_| now % 10 == 0) {
-            forecaster.observe(&drain(remaining(second)), &call(second.into()), false);
+            watched.observe(drain(remaining(second)), call(second.into()), START + f64::from(now));
         }
-        forecaster.tick(START + f64::from(now), &settings);
-        assert!(now < 100 || forecaster.is_warning(), "at {now}");
-        assert!(now > 60 || !forecaster.is_warning(), "at {now}");
+        watched.tick(START + f64::from(now));
+        assert!(now < 100 || watched.forecaster.is_warning(), "at {now}");
+        assert!(now > 60 || !watched.forecaster.is_warning(), "at {now}");
     }
 }
 
 #[test]
 fn a_backlog_that_ended_a_while_ago_is_no_warning() {
-    let (mut forecaster, settings) = (Forecaster::default(), Forecast::default());
+    let mut watched = Watched::default();
     for second in 0..20 {
-        forecaster.observe(&drain(1000.0 - 30.0 * f64::from(second)), &call(second.into()), false);
+        watched.observe(drain(1000.0 - 30.0 * f64::from(second)), call(second.into()), START + 60.0);
     }
-    assert_eq!(forecaster.total_spent(), 570.0);
-    forecaster.tick(START + 60.0, &settings);
-    assert!(!forecaster.outlook(START + 60.0, &settings).predicted);
+    assert_eq!(watched.quotas[0].total_spent(), 570.0);
+    watched.tick(START + 60.0);
+    assert!(!watched.outlook(START + 60.0).predicted);
 }
 
 #[test]
 fn a_first_volley_is_a_warning_only_if_it_takes_much_of_the_bucket() {
     for (each, expected) in [(1.0, false), (80.0, true)] {
-        let mut forecaster = Forecaster::default();
+        let mut watched = Watched::default();
         for count in 0..10 {
-            forecaster.observe(&drain(1000.0 - each * f64::from(count)), &call(0.0), false);
+            watched.observe(drain(1000.0 - each * f64::from(count)), call(0.0), START);
         }
-        assert_eq!(forecaster.outlook(START, &Forecast::default()).predicted, expected);
+        assert_eq!(watched.outlook(START).predicted, expected);
     }
 }
 
@@ -97,33 +122,20 @@ proptest! {
         limiter in weighted(0.6, select(vec![LimiterKind::TokenBucket, LimiterKind::FixedWindow, LimiterKind::SlidingLog])),
         unit in select(vec![Unit::Requests, Unit::Tokens, Unit::Other]),
     ) {
-        let (mut forecaster, settings) = (Forecaster::default(), Forecast::default());
+        let mut watched = Watched::default();
         let (mut time, mut now, mut spent) = (START, START, 0.0);
         for (report, call) in steps {
             time += call.time;
             now = time.max(now);
             let reset = report.reset.map(|reset| Reset { at: time + reset.after, ..reset });
-            forecaster.observe(&Report { window, limiter, unit, reset, ..report }, &Observation { time, ..call }, false);
-            forecaster.tick(now, &settings);
-            let outlook = forecaster.outlook(now, &settings);
-            let figures = [outlook.shadow_used, outlook.utilization, outlook.eta, forecaster.window()];
+            watched.observe(Report { window, limiter, unit, reset, ..report }, Observation { time, ..call }, now);
+            watched.tick(now);
+            let outlook = watched.outlook(now);
+            let figures = [watched.quotas[0].spent_in_window(Steady(now)), outlook.utilization, outlook.eta, watched.quotas[0].window()];
             prop_assert!(figures.iter().flatten().all(|figure| figure.is_finite() && *figure >= 0.0), "{figures:?}");
             prop_assert_eq!(outlook.predicted, outlook.eta.is_some_and(|eta| eta <= 60.0));
-            prop_assert!(forecaster.total_spent().is_finite() && forecaster.total_spent() >= spent);
-            spent = forecaster.total_spent();
+            prop_assert!(watched.quotas[0].total_spent().is_finite() && watched.quotas[0].total_spent() >= spent);
+            spent = watched.quotas[0].total_spent();
         }
-    }
-
-    #[test]
-    fn history_stays_bounded_and_loses_nothing_within_its_reach(
-        spans in prop::collection::vec((1..50_u8, 0..100_u8), 1..600),
-        detailed in select(vec![0.0, 66.0, 4000.0]),
-    ) {
-        let mut history = History::default();
-        for &(seconds, spent) in &spans {
-            history.push(Span { seconds: seconds.into(), spent: spent.into(), ..Span::default() }, detailed, 1e6);
-        }
-        prop_assert!(history.spans().len() <= CAPACITY);
-        prop_assert_eq!(history.between(0.0, 1e6).spent, spans.iter().map(|span| f32::from(span.1)).sum::<f32>());
     }
 }

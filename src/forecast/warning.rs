@@ -1,12 +1,14 @@
 //! Turns the risk into a warning, and holds it steady.
 
-use super::Outlook;
+use serde::{Deserialize, Serialize};
+
 use super::demand::Demand;
 use super::habits::Habits;
+use super::outlook::Outlook;
 use super::risk;
-use super::shadow::Shadow;
 use super::situation::Situation;
-use crate::model::Observation;
+use crate::model::{Call, LimiterKind};
+use crate::quota::Shadow;
 
 /// The risks at which a warning starts, and ends. A missed storm costs more than a false warning.
 const CHANCE_TO_START: f64 = 0.25;
@@ -25,7 +27,7 @@ const FRUITLESS: f64 = 1.5;
 /// A low is new if it is lower by this share of the limit.
 const NEW_LOW: f64 = 0.005;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Warning {
     pub habits: Habits,
     cause: Option<Cause>,
@@ -36,7 +38,7 @@ pub struct Warning {
 }
 
 /// Why the warning is on.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Cause {
     /// When it last had one, and the moment of throttling that it then foresaw.
     at: f64,
@@ -46,7 +48,7 @@ struct Cause {
     low_at: f64,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Refusal {
     at: f64,
     until: f64,
@@ -63,16 +65,19 @@ impl Warning {
         self.cause.is_some()
     }
 
-    pub fn refused(&mut self, call: &Observation, shadow: &Shadow) {
-        let (at, wait) = (call.time, call.retry_after.unwrap_or(0.0).max(REFUSING));
-        let until = shadow.empty_until().map_or(at + wait, |reset| reset.max(at + wait));
+    pub fn refused(&mut self, call: &Call<'_>, shadow: &Shadow) {
+        let (at, wait) = (call.received.0, call.retry_after.unwrap_or(0.0).max(REFUSING));
+        let is_empty_window =
+            shadow.spending.last.remaining == 0.0 && shadow.spending.model.kind == Some(LimiterKind::FixedWindow);
+        let until =
+            shadow.spending.window_end.filter(|_| is_empty_window).map_or(at + wait, |reset| reset.0.max(at + wait));
         let earlier = self.refusal.unwrap_or(Refusal { at, until });
         self.refusal = Some(Refusal { at: at.max(earlier.at), until: until.max(earlier.until) });
         self.cause = Some(Cause::new(at, 0.0));
         self.habits.forget();
     }
 
-    pub fn review(&mut self, shadow: &Shadow, now: f64, horizon: f64) {
+    pub fn review(&mut self, shadow: &Shadow, silence: f64, now: f64, horizon: f64) {
         if self.is_refusing(shadow, now) {
             self.cause = Some(Cause::new(now, 0.0));
             return;
@@ -80,7 +85,8 @@ impl Warning {
         let eta = if risk::is_remote(shadow, now, horizon) {
             None
         } else {
-            Situation::new(shadow, &Demand::new(shadow), now, horizon).and_then(|situation| self.imminent(&situation))
+            Situation::new(shadow, &Demand::new(shadow), silence, now, horizon)
+                .and_then(|situation| self.imminent(&situation))
         };
         let Some(eta) = eta else {
             let held = self.held(now);
@@ -95,22 +101,21 @@ impl Warning {
         }
         let cause = self.cause.get_or_insert(Cause::new(now, eta));
         (cause.at, cause.due) = (now, now + eta);
-        if shadow.headroom() < cause.low - NEW_LOW {
-            (cause.low, cause.low_at) = (shadow.headroom(), now);
+        if shadow.spending.headroom() < cause.low - NEW_LOW {
+            (cause.low, cause.low_at) = (shadow.spending.headroom(), now);
         } else if now - cause.low_at > FRUITLESS * horizon {
             self.habits.assume_reserve(cause.low, shadow);
         }
     }
 
-    pub fn outlook(&self, shadow: &Shadow, now: f64, horizon: f64) -> Outlook {
+    pub fn outlook(&self, shadow: &Shadow, silence: f64, now: f64, horizon: f64) -> Outlook {
         let demand = Demand::new(shadow);
-        let situation = Situation::new(shadow, &demand, now, horizon);
+        let situation = Situation::new(shadow, &demand, silence, now, horizon);
         let imminent = (self.is_refusing(shadow, now).then_some(0.0))
             .or_else(|| self.imminent(situation.as_ref().filter(|_| !risk::is_remote(shadow, now, horizon))?))
             .or_else(|| self.held(now).map(|cause| (cause.due - now).clamp(0.0, horizon)));
         Outlook {
             probability: None,
-            shadow_used: Some(shadow.spent_in_window(now)),
             utilization: situation.as_ref().and_then(Situation::utilization),
             eta: imminent.or_else(|| situation.as_ref()?.distant_eta()),
             predicted: imminent.is_some(),
@@ -119,7 +124,9 @@ impl Warning {
 
     fn is_refusing(&self, shadow: &Shadow, now: f64) -> bool {
         self.refusal.is_some_and(|refusal| {
-            let has_room_again = shadow.newest.at > refusal.at && shadow.newest.is_call && shadow.headroom() > ROOM;
+            let has_room_again = shadow.spending.last.at.0 > refusal.at
+                && shadow.spending.last.is_served
+                && shadow.spending.headroom() > ROOM;
             now < refusal.until && !has_room_again
         })
     }
@@ -131,7 +138,7 @@ impl Warning {
     /// The ETA, if it is cause for a warning.
     fn imminent(&self, situation: &Situation<'_>) -> Option<f64> {
         let Situation { shadow, current, horizon, now, age, .. } = *situation;
-        if situation.stopped_for().is_some() || self.habits.keeps_reserve(shadow.headroom(), now) {
+        if situation.stopped_for().is_some() || self.habits.keeps_reserve(shadow.spending.headroom(), now) {
             return None;
         }
         let risk = risk::assess(situation, self.habits.job_excess_left(shadow));

@@ -1,44 +1,15 @@
-//! Snapshots to series. Both exports are a [`Sink`] of the same walk, so they hold the same series.
+//! The snapshot, and its series. Both exports are a [`Sink`] of the same walk, so they hold the same series.
 
 pub mod catalog;
+mod histogram;
 mod registry;
-mod series;
+mod sink;
+mod snapshot;
+mod source;
 
-pub use catalog::Kind;
+pub use catalog::walk_snapshot;
+pub use histogram::{Histogram, WAIT_BOUNDS};
 pub use registry::walk_registry;
-pub use series::walk_snapshot;
-
-/// One series of the current family.
-#[derive(Clone, Copy, Debug)]
-pub struct Series<'a> {
-    /// Beside `label_values`. A label whose value is empty is absent.
-    pub label_names: &'a [&'a str],
-    pub label_values: &'a [&'a str],
-    /// When a counter or histogram began, on the steady clock; `None` if it is as old as the agent.
-    pub since: Option<f64>,
-    pub value: Value<'a>,
-}
-
-impl Series<'_> {
-    pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.label_names.iter().copied().zip(self.label_values.iter().copied()).filter(|(_, value)| !value.is_empty())
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Value<'a> {
-    Number(f64),
-    /// `counts` is not cumulative, and has one more entry than `bounds`.
-    Histogram {
-        bounds: &'a [f64],
-        counts: &'a [u64],
-        sum: f64,
-    },
-}
-
-pub trait Sink {
-    /// Starts a family. It may turn out to have no series.
-    fn family(&mut self, name: &str, kind: Kind, help: &str);
-
-    fn series(&mut self, series: Series<'_>);
-}
+pub use sink::{Kind, Series, Sink, Value};
+pub use snapshot::{ClientCounts, Grades, Refusals, Row, ScopeSnapshot, Snapshot, Spender, Totals};
+pub use source::Per;

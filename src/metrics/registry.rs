@@ -1,6 +1,6 @@
 use prometheus::proto::{Histogram, MetricFamily, MetricType};
 
-use super::{Kind, Series, Sink, Value};
+use super::sink::{Kind, Series, Sink, Value};
 
 /// Walks the agent's own instruments.
 pub fn walk_registry(families: &[MetricFamily], sink: &mut impl Sink) {

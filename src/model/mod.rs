@@ -1,5 +1,6 @@
 //! The vocabulary that every other module shares. Durations are seconds and instants are epoch seconds.
 
+mod call;
 mod capture;
 pub mod instant;
 mod label;
@@ -10,6 +11,7 @@ mod time;
 pub mod window;
 pub mod words;
 
+pub use call::{Call, Reserved};
 pub use capture::{Capture, Header, Phase, Text, Usage};
 pub use label::{Label, MAX_LABEL_BYTES};
 pub use observation::{LimiterKind, Observation, Outcome, Reason, Report, Reset, Unit};
@@ -46,7 +48,7 @@ pub struct ScopeId {
 pub const OVERFLOW: Label = Label::fixed("_overflow");
 
 /// A bucket within its scope.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BucketKey {
     pub bucket: Label,
     /// The project or workspace that owns it; empty if the whole account shares it.
@@ -71,21 +73,21 @@ impl BucketKey {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Now {
     /// Monotonic, and equal to `wall` until the wall clock steps.
-    pub steady: f64,
+    pub steady: Steady,
     pub wall: f64,
 }
 
 impl Now {
     /// A moment at which both clocks agree, as in a replay.
     pub fn at(time: f64) -> Self {
-        Self { steady: time, wall: time }
+        Self { steady: Steady(time), wall: time }
     }
 
-    pub fn to_wall(self, steady: f64) -> f64 {
-        steady + (self.wall - self.steady)
+    pub fn to_wall(self, steady: Steady) -> f64 {
+        steady.0 + (self.wall - self.steady.0)
     }
 
-    pub fn to_steady(self, wall: f64) -> f64 {
-        wall - (self.wall - self.steady)
+    pub fn to_steady(self, wall: f64) -> Steady {
+        Steady(wall - (self.wall - self.steady.0))
     }
 }

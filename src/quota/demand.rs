@@ -1,6 +1,7 @@
 //! Runs recorded demand through a limiter. Each item is a time and the units asked for then, in order of time.
 
-use super::{Limit, Limiter};
+use super::limit::Limit;
+use super::limiter::Limiter;
 use crate::model::Steady;
 
 /// The search for a needed size stops within this share of the answer, or within one unit.

@@ -9,8 +9,8 @@ pub use review::Review;
 use std::sync::Arc;
 
 use crate::engine::Engine;
-use crate::engine::bucket::{LINGER, SILENCE};
 use crate::model::{Now, Observation};
+use crate::quota::{LINGER, SILENCE};
 use crate::settings::Settings;
 
 /// A capture this far behind is no straggler: the file has started over, or an earlier timestamp was wrong.

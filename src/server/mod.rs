@@ -33,6 +33,7 @@ use tower::Service;
 
 use self::access::Policy;
 use self::body::Payload;
+pub use self::connections::raise_file_limit;
 use self::refusal::{Caller, Refusal};
 use crate::agent::Agent;
 use crate::settings::Settings;

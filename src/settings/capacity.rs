@@ -25,7 +25,7 @@ impl Default for Capacity {
     fn default() -> Self {
         Self {
             // Room for 100,000 buckets with their counters.
-            max_series: 2_500_000,
+            max_series: 3_500_000,
             // Vector and Fluent Bit post batches of up to 10 MB.
             max_body: ByteSize::mib(16),
             // Each paced call holds one while it waits.

@@ -12,6 +12,11 @@ use crate::model::{Label, LimiterKind, ScopeId, Unit};
 /// Every new scope is compared with every row.
 const MAX_ROWS: usize = 1000;
 
+/// The key, and the bucket's name.
+const CONCURRENCY: &str = "concurrency";
+/// A call whose end is never reported leaves that gauge after this long.
+const LONGEST_CALL: f64 = 120.0;
+
 /// OpenAI's defaults as once published: a model, then (RPM, TPM) for tiers 1 to 5.
 const OPENAI_TIERS: [(&str, [(f64, f64); 5]); 2] = [
     ("gpt-4o", [(500.0, 30e3), (5e3, 450e3), (5e3, 800e3), (10e3, 2e6), (10e3, 30e6)]),
@@ -45,6 +50,33 @@ impl Limits {
             }
         }
         buckets
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Each row's provider, as it is written.
+    pub fn providers(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|row| row.provider.text())
+    }
+
+    /// The positions of the rows that match a scope.
+    pub fn rows_covering(&self, scope: &ScopeId) -> impl Iterator<Item = usize> {
+        (0..self.len()).filter(move |&index| self.0[index].covers(scope))
+    }
+
+    /// Such as `limits[0] (provider: gemini, model: *-pro)`.
+    pub fn describe(&self, index: usize) -> String {
+        let Row { provider, account, model, .. } = &self.0[index];
+        let parts = [("provider", provider), ("account", account), ("model", model)].into_iter();
+        let named = parts.filter(|(key, pattern)| pattern.text != "*" || *key == "provider");
+        let named: Vec<_> = named.map(|(key, pattern)| format!("{key}: {}", Label::identity(&pattern.text))).collect();
+        format!("limits[{index}] ({})", named.join(", "))
     }
 
     pub(super) fn validate(&self) -> Result<(), Invalid> {
@@ -92,6 +124,9 @@ struct Row {
     /// For the four above. A minute if not set.
     #[serde(default, with = "super::duration")]
     window: Option<Duration>,
+    /// Calls in flight.
+    #[serde(default, with = "super::scalar")]
+    concurrency: Option<f64>,
     tier: Option<Tier>,
     limiter: Option<LimiterKind>,
     #[serde(default, with = "super::duration")]
@@ -108,9 +143,7 @@ struct Amount {
 
 impl Row {
     fn covers(&self, scope: &ScopeId) -> bool {
-        self.provider.matches(&scope.provider)
-            && self.account.matches(&scope.account)
-            && self.model.matches(&scope.model)
+        covers([&self.provider, &self.account, &self.model], scope)
     }
 
     /// Whether a later row could never apply.
@@ -134,6 +167,7 @@ impl Row {
             ("rpd", Unit::Requests, self.rpd, DAY),
             ("tpm", Unit::Tokens, self.tpm, MINUTE),
             ("tpd", Unit::Tokens, self.tpd, DAY),
+            (CONCURRENCY, Unit::Requests, self.concurrency, LONGEST_CALL),
             ("requests", Unit::Requests, self.requests, window),
             ("tokens", Unit::Tokens, self.tokens, window),
             ("input_tokens", Unit::InputTokens, self.input_tokens, window),
@@ -151,7 +185,7 @@ impl Row {
             unit: amount.unit,
             limit: amount.limit,
             window: amount.window,
-            limiter: self.limiter.unwrap_or(usual),
+            limiter: if amount.key == CONCURRENCY { LimiterKind::Concurrency } else { self.limiter.unwrap_or(usual) },
             offset: self.offset.unwrap_or_default().as_secs_f64(),
         };
         self.amounts()
@@ -180,11 +214,16 @@ impl Row {
                 return Err(Invalid { key: key(amount.key), expected: format!("either it or {}", twin.key) });
             }
         }
+        expect(
+            self.limiter != Some(LimiterKind::Concurrency),
+            key("limiter"),
+            "a limiter with a window; for calls in flight, set concurrency",
+        )?;
         let is_fixed = self.limiter == Some(LimiterKind::FixedWindow);
         expect(self.offset.is_none() || is_fixed, key("offset"), "limiter: fixed_window beside it")?;
         let Some(tier) = self.tier else { return Ok(()) };
-        let has_figures =
-            tier.amounts(&self.model.text).is_some() || OPENAI_TIERS.iter().any(|(model, _)| self.model.matches(model));
+        let has_figures = tier.amounts(&self.model.text).is_some()
+            || OPENAI_TIERS.iter().any(|(model, _)| self.model.glob.matches(model));
         expect(has_figures, key("model"), "gpt-4o or o1 with a tier; for other models, set rpm and tpm")
     }
 }
@@ -193,6 +232,7 @@ impl Amount {
     /// Named as providers name theirs, so that a header can take its place.
     fn bucket(&self) -> Label {
         let unit = match self.unit {
+            _ if self.key == CONCURRENCY => return Label::fixed(CONCURRENCY),
             Unit::Tokens => "tokens",
             Unit::InputTokens => "input_tokens",
             Unit::OutputTokens => "output_tokens",
@@ -208,6 +248,13 @@ impl Amount {
     }
 }
 
+/// Whether patterns for a provider, an account and a model all match.
+pub(super) fn covers([provider, account, model]: [&Pattern; 3], scope: &ScopeId) -> bool {
+    // An account covers its regions and projects, which follow it after a slash.
+    let is_within = || scope.account.split_once('/').is_some_and(|(parent, _)| account.matches(&parent.into()));
+    provider.matches(&scope.provider) && model.matches(&scope.model) && (account.matches(&scope.account) || is_within())
+}
+
 /// A name in any letter case, where `*` stands for any text and `?` for one character.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "String")]
@@ -217,13 +264,18 @@ pub(super) struct Pattern {
 }
 
 impl Pattern {
-    pub fn matches(&self, name: &str) -> bool {
-        self.glob.matches(name)
+    /// A name that looks like a key is known only by its digest, which still matches its own text.
+    pub fn matches(&self, name: &Label) -> bool {
+        self.glob.matches(name) || name.is_named(&self.text)
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
     }
 
     /// Whether it surely matches every name that the other does. A `?` matches the character `*`, but not what that means.
     fn includes(&self, other: &Self) -> bool {
-        self.matches(&other.text) && !(self.text.contains('?') && other.text.contains('*'))
+        self.glob.matches(&other.text) && !(self.text.contains('?') && other.text.contains('*'))
     }
 }
 

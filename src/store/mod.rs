@@ -52,7 +52,7 @@ impl HistoryStore {
         });
         let (agent, flushing, store) = (agent.clone(), agent.writers.token(), Self { keeper: keeper.clone() });
         std::thread::Builder::new().name("history".to_owned()).spawn(move || {
-            let until_round = || Duration::from_secs_f64(1.0 - (agent.now().steady - ROUND_PHASE).rem_euclid(1.0));
+            let until_round = || Duration::from_secs_f64(1.0 - (agent.now().steady.0 - ROUND_PHASE).rem_euclid(1.0));
             while stopped.recv_timeout(until_round()) == Err(RecvTimeoutError::Timeout) {
                 keeper.lock().round();
             }

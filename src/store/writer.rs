@@ -54,7 +54,7 @@ impl Writer {
         last_record.into_iter().for_each(|at| restored.tracker.note_downtime(at, now.wall));
         rows.push(&last_record.map_or(Record::Clock(now.wall), |at| Record::Downtime(at, now.wall)), &mut packer);
         let (log_bytes, reopened) = (restored.log_bytes, HashSet::new());
-        let (snapshot_bytes, archived, pruned) = (log_bytes / 4, now.steady, f64::NEG_INFINITY);
+        let (snapshot_bytes, archived, pruned) = (log_bytes / 4, now.steady.0, f64::NEG_INFINITY);
         let writer = Self { disk, packer, rows, reopened, has_unread_log, log_bytes, snapshot_bytes, archived, pruned };
         Ok((writer, restored.tracker))
     }
@@ -99,11 +99,11 @@ impl Writer {
         self.rows.set_clock(now.wall);
         released.iter().for_each(|case| self.rows.push(&Record::Released(case.id.clone()), &mut self.packer));
         let rows = std::mem::replace(&mut self.rows, Rows::new(now.wall));
-        let is_retry = self.disk.is_retry_due(now.steady);
-        let is_archive_due = now.steady >= self.archived + ARCHIVE_SECONDS;
+        let is_retry = self.disk.is_retry_due(now.steady.0);
+        let is_archive_due = now.steady.0 >= self.archived + ARCHIVE_SECONDS;
         let is_archiving = is_archive_due && tracker.ledgers.values().any(|ledger| ledger.changed_from.is_some());
         if is_archive_due {
-            self.archived = now.steady;
+            self.archived = now.steady.0;
         }
         if !is_retry && (self.disk.is_failing() || (rows.is_empty() && !is_archiving)) {
             return false;
@@ -147,11 +147,11 @@ impl Writer {
     pub fn prune(&mut self, agent: &Agent, now: Now) {
         let settings = &agent.settings().history;
         if !self.disk.is_failing()
-            && now.steady >= self.pruned + PRUNE_SECONDS.min(settings.retention.as_secs_f64() / 4.0)
+            && now.steady.0 >= self.pruned + PRUNE_SECONDS.min(settings.retention.as_secs_f64() / 4.0)
         {
             self.disk.write(|store| {
                 if store.prune(settings, self.log_bytes, now.wall)? {
-                    self.pruned = now.steady;
+                    self.pruned = now.steady.0;
                 }
                 Ok(())
             });

@@ -140,7 +140,7 @@ mod tests {
             assert!(search.shadow_used.is_some_and(|calls| (150.0..210.0).contains(&calls)), "{search:?}");
             let others = rows.iter().filter(|row| (&*row.model, &*row.bucket) != (SHARED_MODEL, "tokens"));
             worst_other = others.map(State::of).fold(worst_other, State::min);
-            let line = story.narrate(&rows, now.steady);
+            let line = story.narrate(&rows, now.steady.0);
             lines.extend(line.map(|line| (second, line.split([' ', ':', '.']).next().unwrap().to_owned())));
         }
         (lines, worst_other)

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::provider::{Cost, Endpoint};
-use crate::model::{Now, number};
+use crate::model::{Now, Steady, number};
 
 /// After a longer pause, as when the process was suspended, the missed calls are not made up.
 const LONGEST_CATCH_UP: f64 = 600.0;
@@ -47,8 +47,8 @@ impl Traffic {
     /// The captures since the last call, as NDJSON.
     pub fn captures_until(&mut self, now: Now) -> Vec<u8> {
         let mut body = Vec::new();
-        while let Some(mut attempt) = self.next_due(now.steady) {
-            attempt.at = attempt.at.max(now.steady - LONGEST_CATCH_UP);
+        while let Some(mut attempt) = self.next_due(now.steady.0) {
+            attempt.at = attempt.at.max(now.steady.0 - LONGEST_CATCH_UP);
             if attempt.retry_count > 0 || self.schedule_next(&attempt) {
                 body.extend(self.send(attempt, now).to_string().bytes().chain([b'\n']));
             }
@@ -75,7 +75,7 @@ impl Traffic {
     fn send(&mut self, attempt: Attempt, now: Now) -> serde_json::Value {
         let Attempt { at, service, retry_count, cost } = attempt;
         let endpoint = &mut self.endpoints[service.endpoint];
-        let mut answer = endpoint.call(cost, at, now.to_wall(at) - at);
+        let mut answer = endpoint.call(cost, at, now.to_wall(Steady(at)) - at);
         if service.is_stripped {
             answer.headers.clear();
         }
@@ -86,7 +86,7 @@ impl Traffic {
         let mut capture = json!({
             "url": endpoint.url,
             "client": service.name,
-            "time": number::to_millis(now.to_wall(at)),
+            "time": number::to_millis(now.to_wall(Steady(at))),
             "status": answer.status,
             "headers": answer.headers,
             "retry_count": retry_count,

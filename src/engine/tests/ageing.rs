@@ -98,7 +98,7 @@ fn a_step_in_the_wall_clock_moves_only_timestamps() {
     for step in [-86400.0, 86400.0] {
         let mut rig = Rig::new();
         rig.feed(call(0.0, 100.0, 10.0, Some(30.0)));
-        let now = Now { steady: T + 10.0, wall: T + 10.0 + step };
+        let now = Now { steady: Steady(T + 10.0), wall: T + 10.0 + step };
         rig.0.tick(rig.0.slots(), now);
         let row = &rig.0.snapshot(now).rows[0];
         assert_eq!((row.headroom, row.reset_after, row.reset_at), (Some(0.1), Some(20.0), Some(T + 30.0 + step)));

@@ -50,7 +50,7 @@ proptest! {
             rig.feed(named(account, client, Observation { outcome, ran_out: Some(0), ..call(at, 9.0, 0.0, None) }));
             let snapshot = rig.at(at);
             prop_assert_eq!((responses(&snapshot), throttles(&snapshot)), (sent, throttled));
-            prop_assert_eq!(snapshot.totals.series, rig.0.scopes.iter().map(|(_, scope)| scope.series()).sum::<usize>());
+            prop_assert_eq!(snapshot.totals.series, rig.0.scopes.within(rig.0.slots()).map(|scope| scope.series()).sum::<usize>());
             prop_assert!(snapshot.totals.series <= 600 + 60 * budget::CLIENT);
         }
     }

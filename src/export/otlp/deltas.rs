@@ -37,7 +37,7 @@ impl Deltas {
     /// Turns a cumulative total into the part that has not been delivered.
     pub fn undelivered(&mut self, name: &str, series: &Series<'_>, total: Total) -> Total {
         // A series that expired and came back has a new `since`, and so starts afresh.
-        let key = self.hasher.hash_one((name, series.label_values, series.since.map(f64::to_bits)));
+        let key = self.hasher.hash_one((name, series.label_values, series.since.map(|since| since.0.to_bits())));
         let mut delta = total.clone();
         if let Some(before) = self.delivered.get(&key).filter(|before| before.sum <= total.sum) {
             delta.start = before.end;

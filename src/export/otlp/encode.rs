@@ -9,14 +9,14 @@ use prost::Message;
 
 use super::deltas::{Deltas, Total};
 use crate::metrics::{Kind, Series, Sink, Value};
-use crate::model::Now;
+use crate::model::{Now, Steady};
 
 const MESSAGE_BYTES: usize = 1 << 20;
 
 pub struct Encoder<'a, F> {
     now: Now,
-    /// When the agent started, on the steady clock.
-    started: f64,
+    /// When the agent started.
+    started: Steady,
     deltas: Option<&'a mut Deltas>,
     /// The current family, with no points.
     family: Metric,
@@ -28,7 +28,7 @@ pub struct Encoder<'a, F> {
 }
 
 impl<'a, F: FnMut(Vec<Metric>) -> bool> Encoder<'a, F> {
-    pub fn new(now: Now, started: f64, deltas: Option<&'a mut Deltas>, deliver: F) -> Self {
+    pub fn new(now: Now, started: Steady, deltas: Option<&'a mut Deltas>, deliver: F) -> Self {
         Self {
             now,
             started,
@@ -46,7 +46,7 @@ impl<'a, F: FnMut(Vec<Metric>) -> bool> Encoder<'a, F> {
             self.flush();
         }
         if let Some(deltas) = self.deltas.filter(|_| !self.has_failed) {
-            deltas.forget_older(self.now.steady);
+            deltas.forget_older(self.now.steady.0);
         }
     }
 
@@ -60,7 +60,7 @@ impl<'a, F: FnMut(Vec<Metric>) -> bool> Encoder<'a, F> {
 
     fn total(&mut self, series: &Series<'_>) -> Total {
         let total =
-            Total::new(series.value, series.since.unwrap_or(self.started).min(self.now.steady), self.now.steady);
+            Total::new(series.value, series.since.unwrap_or(self.started).min(self.now.steady).0, self.now.steady.0);
         match &mut self.deltas {
             Some(deltas) if !matches!(self.family.data, Some(Data::Gauge(_))) => {
                 deltas.undelivered(&self.family.name, series, total)
@@ -99,7 +99,7 @@ impl<F: FnMut(Vec<Metric>) -> bool> Sink for Encoder<'_, F> {
             self.metrics.push(self.family.clone());
         }
         let total = self.total(&series);
-        let nanos = |steady| (self.now.to_wall(steady) * 1e6) as u64 * 1000;
+        let nanos = |steady| (self.now.to_wall(Steady(steady)) * 1e6) as u64 * 1000;
         let (start_time_unix_nano, time_unix_nano) = (nanos(total.start), nanos(total.end));
         let attributes = series.labels().map(attribute).collect();
         match (self.metrics.last_mut().and_then(|metric| metric.data.as_mut()), series.value) {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::burst::QUIET;
-use crate::model::{Observation, Outcome};
+use crate::model::{Call, Outcome};
 
 /// Timers and timestamps are not exact, and calls that were in flight did not ignore anything.
 const SLACK: f64 = 0.05;
@@ -67,11 +67,11 @@ impl Backoff {
         timing
     }
 
-    pub fn note_failure(&mut self, call: &Observation) {
+    pub fn note_failure(&mut self, call: &Call<'_>) {
         let wait = call.retry_after.filter(|_| call.outcome != Outcome::Error).unwrap_or(0.0);
-        let (due, early_until) = (call.time + wait, call.time + EARLY_SHARE * wait);
-        if call.time > self.wait_until {
-            self.wait_from = call.time;
+        let (due, early_until) = (call.received.0 + wait, call.received.0 + EARLY_SHARE * wait);
+        if call.received.0 > self.wait_until {
+            self.wait_from = call.received.0;
         }
         self.wait_until = self.wait_until.max(due);
 
@@ -104,6 +104,7 @@ fn queue_of(attempt: u32) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::{Observation, Steady};
 
     /// Ten calls a second are refused, asked to wait 2 s, and retried after `pause`.
     fn early_retries(pause: f64) -> usize {
@@ -117,13 +118,8 @@ mod tests {
         let is_early = |&(time, retry): &(f64, u32)| {
             let is_early = retry > 0 && backoff.match_retry(retry, time) == RetryTiming::Early;
             let (outcome, retry_after) = (Outcome::Throttled, Some(2.0));
-            backoff.note_failure(&Observation {
-                time,
-                outcome,
-                retry_after,
-                retry_count: Some(retry),
-                ..<_>::default()
-            });
+            let failure = Observation { time, outcome, retry_after, retry_count: Some(retry), ..<_>::default() };
+            backoff.note_failure(&Call::new(&failure, Steady(time)));
             is_early
         };
         events.into_iter().filter(is_early).count()

@@ -9,8 +9,8 @@ use super::caller::FREE;
 use super::quota::{EMPTY, QuotaId, QuotaTrack};
 use super::tallies::{Amounts, Level, Refused, RetryStats};
 use super::track::{Second, second};
-use crate::engine::bucket::Bucket;
-use crate::model::{Label, Now, Observation, Outcome, Phase, Reason, ScopeId, Unit, Usage, checksum};
+use crate::model::{Call, Label, Now, Outcome, Phase, Reason, ScopeId, Unit, Usage, checksum};
+use crate::quota::Quota;
 
 /// A capture that is older than this when it arrives belongs to a backlog.
 const BACKLOG_AGE: f64 = 30.0;
@@ -57,25 +57,25 @@ struct Pending {
 #[derive(Clone, Copy)]
 struct Mark {
     /// With `limit`, tells whether the same bucket is still at this index.
-    born: f64,
+    tracked: Option<u32>,
     limit: Option<f64>,
     id: QuotaId,
     total_spent: f64,
 }
 
 impl Recorder {
-    /// Called for every capture, after `buckets` have taken it. `seen` and `ran_out` index them, `client` is the
-    /// bounded name of the caller, and the call's instants are on the steady clock.
+    /// Called for every capture, after `buckets` have taken it. `seen` and `ran_out` index them, and `client`
+    /// is the bounded name of the caller.
     pub fn record(
         &mut self,
-        call: &Observation,
+        call: &Call<'_>,
         client: &Label,
-        buckets: &[Bucket],
-        seen: &[usize],
-        ran_out: Option<usize>,
+        buckets: &[Quota],
+        (seen, ran_out): (&[usize], Option<usize>),
+        is_warning: impl Fn(&Quota) -> bool,
         now: Now,
     ) {
-        let (answered, admitted) = (second(call.time), second(call.admitted().max(call.time - LONGEST_CALL)));
+        let (answered, admitted) = (second(call.received.0), second(call.sent().0.max(call.received.0 - LONGEST_CALL)));
         let retries = self.follow_retries(call, client);
         let pending = self.pending.get_or_insert_default();
         let mut quotas = SmallVec::<[QuotaId; 8]>::new();
@@ -85,7 +85,7 @@ impl Recorder {
             let level = Level { low: remaining(call, bucket), spent };
             let is_new_second = pending.note_level(id, bucket, admitted, level);
             // A backlog has no ticks between its captures, so its warnings are noted here.
-            if is_new_second && call.time >= bucket.last_seen && bucket.forecaster.is_warning() {
+            if is_new_second && call.received >= bucket.last_seen && is_warning(bucket) {
                 pending.activity.note_warning(answered);
             }
             quotas.push(id);
@@ -111,7 +111,7 @@ impl Recorder {
             let (bucket, quota) = index.map(|index| (&buckets[index], self.marks[index].id)).unzip();
             let reason = oversized.map(|_| Reason::TooLarge).or(call.reason);
             let key = RefusalKey { outcome: call.outcome, reason, quota };
-            let refused = refused(call, bucket.map_or(Unit::Tokens, |bucket| bucket.report.unit), is_retry);
+            let refused = refused(call, bucket.map_or(Unit::Tokens, |bucket| bucket.unit), is_retry);
             pending.new_cells += usize::from(caller.refusals_for(key).note(answered, refused));
             pending.note_refusal(call, key, bucket, now);
         }
@@ -129,7 +129,7 @@ impl Recorder {
             self.backoffs.retain(|(_, backoff)| !backoff.is_over(latest.into()));
             self.backoffs.shrink_to_fit();
         }
-        let step = (now.wall - now.steady).round();
+        let step = (now.wall - now.steady.0).round();
         if step != 0.0 {
             activity.shift(step as i32);
             bursts.iter_mut().for_each(|burst| burst.shift(step));
@@ -147,7 +147,7 @@ impl Recorder {
         self.pending.get_or_insert_default().activity.note_warning(second(now));
     }
 
-    fn follow_retries(&mut self, call: &Observation, client: &Label) -> RetryStats {
+    fn follow_retries(&mut self, call: &Call<'_>, client: &Label) -> RetryStats {
         let retry_count = call.retry_count.filter(|&count| count > 0);
         let is_plain = call.outcome == Outcome::Ok && retry_count.is_none() && self.backoffs.is_empty();
         if is_plain || call.phase == Phase::Usage {
@@ -162,8 +162,8 @@ impl Recorder {
             }
             Err(_) => return RetryStats { retries, unmatched: retries, ..RetryStats::default() },
         };
-        let sent_during_wait = backoff.is_waiting(call.admitted()).into();
-        let timing = retry_count.map(|count| backoff.match_retry(count, call.admitted()));
+        let sent_during_wait = backoff.is_waiting(call.sent().0).into();
+        let timing = retry_count.map(|count| backoff.match_retry(count, call.sent().0));
         if is_failure {
             backoff.note_failure(call);
         }
@@ -175,7 +175,7 @@ impl Recorder {
 impl Pending {
     /// Says whether that took a new cell.
     #[inline]
-    fn note_level(&mut self, id: QuotaId, bucket: &Bucket, at: Second, level: Level) -> bool {
+    fn note_level(&mut self, id: QuotaId, bucket: &Quota, at: Second, level: Level) -> bool {
         let quota = match self.activity.quotas.iter().position(|quota| quota.id == id) {
             Some(index) => &mut self.activity.quotas[index],
             None => self.activity.add_quota(empty_track(id, bucket)),
@@ -185,20 +185,20 @@ impl Pending {
             self.new_cells += 1;
             quota.key.clone_from(&bucket.key);
             quota.window = bucket.window().or(quota.window);
-            quota.limiter = bucket.limiter().or(quota.limiter);
-            quota.resets_at = bucket.report.reset.map(|reset| reset.at).or(quota.resets_at);
+            quota.limiter = bucket.kind().or(quota.limiter);
+            quota.resets_at = bucket.newest.reset.map(|reset| reset.0).or(quota.resets_at);
         }
         is_new
     }
 
-    fn note_refusal(&mut self, call: &Observation, key: RefusalKey, bucket: Option<&Bucket>, now: Now) {
-        let mut refusal = Burst::new(call.time, key, call.retry_after);
-        refusal.is_backlog = now.steady - call.time > BACKLOG_AGE;
+    fn note_refusal(&mut self, call: &Call<'_>, key: RefusalKey, bucket: Option<&Quota>, now: Now) {
+        let mut refusal = Burst::new(call.received.0, key, call.retry_after);
+        refusal.is_backlog = now.steady - call.received > BACKLOG_AGE;
         let emptied = bucket.filter(|_| key.reason != Some(Reason::TooLarge));
-        if let Some(reset) = emptied.and_then(|bucket| bucket.report.reset) {
+        if let Some(reset) = emptied.and_then(|bucket| bucket.newest.reset) {
             // A quota that refills slowly asks for a short wait, and is still empty long after it.
             let share = if call.retry_after.is_some() { EMPTY } else { 1.0 };
-            refusal.held_until = refusal.held_until.max(call.time + share * (reset.at - call.time));
+            refusal.held_until = refusal.held_until.max(call.received.0 + share * (reset.0 - call.received.0));
         }
         self.dropped_refusals += u64::from(!burst::insert(&mut self.bursts, refusal, MAX_BURSTS));
     }
@@ -207,19 +207,19 @@ impl Pending {
 impl Mark {
     /// The bucket's id, and what has been spent of it since the last call.
     #[inline]
-    fn advance(marks: &mut Vec<Self>, index: usize, bucket: &Bucket) -> (QuotaId, f32) {
-        let total_spent = bucket.forecaster.total_spent();
+    fn advance(marks: &mut Vec<Self>, index: usize, bucket: &Quota) -> (QuotaId, f32) {
+        let total_spent = bucket.total_spent();
         if let Some(mark) = marks.get_mut(index)
-            && mark.born == bucket.first_admitted
-            && mark.limit == bucket.report.limit
+            && mark.tracked == Some(bucket.id)
+            && mark.limit == bucket.limit
         {
             let spent = total_spent - std::mem::replace(&mut mark.total_spent, total_spent);
             return (mark.id, amount(spent));
         }
-        let mark = Self { born: bucket.first_admitted, limit: bucket.report.limit, id: quota_id(bucket), total_spent };
+        let mark = Self { tracked: Some(bucket.id), limit: bucket.limit, id: quota_id(bucket), total_spent };
         if marks.len() <= index {
             marks.reserve_exact(index + 1 - marks.len());
-            marks.resize(index + 1, Self { born: f64::NAN, ..mark });
+            marks.resize(index + 1, Self { tracked: None, ..mark });
         }
         marks[index] = mark;
         (mark.id, 0.0)
@@ -227,49 +227,50 @@ impl Mark {
 }
 
 /// A bucket that may be a new limit can change its label, so its name stands in. Its limit tells it apart.
-fn quota_id(bucket: &Bucket) -> QuotaId {
-    let label = if bucket.may_be_new_limit { &bucket.name } else { &bucket.key.bucket };
-    let limit = bucket.report.limit.unwrap_or(0.0).to_le_bytes();
+fn quota_id(bucket: &Quota) -> QuotaId {
+    let label = if bucket.may_be_new_limit() { &bucket.name } else { &bucket.key.bucket };
+    let limit = bucket.limit.unwrap_or(0.0).to_le_bytes();
     checksum(&[label.as_bytes(), b"\0", bucket.key.owner.as_bytes(), &limit])
 }
 
-fn empty_track(id: QuotaId, bucket: &Bucket) -> QuotaTrack {
+fn empty_track(id: QuotaId, bucket: &Quota) -> QuotaTrack {
     QuotaTrack {
         id,
         name: bucket.name.clone(),
         key: bucket.key.clone(),
-        unit: bucket.report.unit,
-        limit: bucket.report.limit,
-        is_advisory: bucket.report.is_advisory,
-        is_declared: bucket.meter.is_some(),
+        unit: bucket.unit,
+        limit: bucket.limit,
+        is_advisory: bucket.is_advisory,
+        is_declared: bucket.is_declared(),
         ..QuotaTrack::default()
     }
 }
 
 /// What this call said was left. A bucket that has a newer report does not hold that.
 #[inline]
-fn remaining(call: &Observation, bucket: &Bucket) -> f32 {
-    let remaining = if bucket.reported == call.time {
-        bucket.report.remaining
+fn remaining(call: &Call<'_>, bucket: &Quota) -> f32 {
+    let remaining = if bucket.newest.received == call.received {
+        bucket.newest.remaining
     } else {
-        let own = call.reports.iter().find(|report| report.bucket == bucket.name && report.owner == bucket.key.owner);
+        let own = call.reports.iter().find(|report| {
+            report.bucket == bucket.name && (report.owner.is_empty() || report.owner == bucket.key.owner)
+        });
         own.and_then(|report| report.remaining)
     };
     remaining.map_or(f32::INFINITY, |remaining| remaining as f32)
 }
 
-fn is_too_large(call: &Observation, bucket: &Bucket) -> bool {
-    let report = &bucket.report;
-    let exceeds = report.unit.cost(&charge(call)).zip(report.limit).is_some_and(|(cost, limit)| cost > limit);
-    exceeds && call.outcome == Outcome::Throttled && !report.is_advisory
+fn is_too_large(call: &Call<'_>, bucket: &Quota) -> bool {
+    let exceeds = bucket.unit.cost(&charge(call)).zip(bucket.limit).is_some_and(|(cost, limit)| cost > limit);
+    exceeds && call.outcome == Outcome::Throttled && !bucket.is_advisory
 }
 
-fn charge(call: &Observation) -> Usage {
+fn charge(call: &Call<'_>) -> Usage {
     if call.charge == Usage::default() { call.usage } else { call.charge }
 }
 
 /// `unit` is that of the quota that refused it.
-fn refused(call: &Observation, unit: Unit, is_retry: bool) -> Refused {
+fn refused(call: &Call<'_>, unit: Unit, is_retry: bool) -> Refused {
     // A sender may give the usage of a refused call as 0, which says nothing of its size.
     let mut asked = Some(charge(call)).filter(|charge| charge.total() > Some(0.0)).unwrap_or_default();
     match unit {
@@ -287,7 +288,7 @@ fn refused(call: &Observation, unit: Unit, is_retry: bool) -> Refused {
 }
 
 #[inline]
-fn amounts(call: &Observation, charge: &Usage) -> Amounts {
+fn amounts(call: &Call<'_>, charge: &Usage) -> Amounts {
     let (tokens, is_call) = (charge.total(), call.phase != Phase::Usage);
     Amounts {
         calls: is_call.into(),

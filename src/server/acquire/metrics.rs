@@ -8,10 +8,9 @@ use prometheus::{Gauge, GaugeVec, Histogram, HistogramVec, IntCounter, IntCounte
 use strum::{EnumCount, IntoStaticStr, VariantArray};
 
 use crate::agent::{Agent, NO_LABELS};
-use crate::engine::pacing::Grant;
 use crate::metrics::catalog;
-use crate::model::Label;
-use crate::model::OVERFLOW;
+use crate::model::{Label, OVERFLOW, Steady};
+use crate::pacing::Grant;
 
 /// Callers choose the provider's name, and these series never expire.
 const MAX_PROVIDERS: usize = 200;
@@ -26,7 +25,7 @@ pub enum Ending {
     Granted,
     NoRoom,
     TooLarge,
-    /// Told to go ahead unpaced, because the agent is full or stopping.
+    /// Handed back or told to go ahead, because the agent is stopping or full.
     Unpaced,
     /// The caller left.
     Abandoned,
@@ -46,7 +45,7 @@ pub struct ProviderMetrics {
     queue: Gauge,
     waits: Histogram,
     /// When the last info line was written, and how many waits have gone unmentioned since.
-    logged: Mutex<(f64, u64)>,
+    logged: Mutex<(Steady, u64)>,
 }
 
 /// Counts a call in the queue's depth. If it is dropped before [`Self::leave`], the caller has left.
@@ -77,7 +76,7 @@ impl AcquireMetrics {
                 endings: std::array::from_fn(ending),
                 queue: self.queue.with_label_values(&[name.as_str()]),
                 waits: self.waits.with_label_values(&[name.as_str()]),
-                logged: Mutex::new((f64::NEG_INFINITY, 0)),
+                logged: Mutex::new((Steady::LONG_AGO, 0)),
             })
         });
         metrics.clone()
@@ -98,13 +97,13 @@ impl ProviderMetrics {
         InQueue { metrics: self, is_abandoned: true }
     }
 
-    pub fn granted(&self, grant: &Grant, client: &Label, agent: &Agent) {
+    pub fn granted(&self, grant: &Grant, agent: &Agent) {
         self.count(Ending::Granted);
         self.waits.observe(grant.waited);
-        let (target, client) = (&grant.target, client.as_str());
+        let (target, client) = (&grant.target, grant.caller.client.as_str());
         let (provider, account, model) = (target.provider.as_str(), target.account.as_str(), target.model.as_str());
         if tracing::enabled!(tracing::Level::DEBUG) {
-            let uses = agent.engine.lock().bucket_uses(target, agent.now());
+            let uses = agent.engine.lock().bucket_uses(grant, agent.now());
             let uses: Vec<String> = uses.iter().map(ToString::to_string).collect();
             let uses = if uses.is_empty() { "no limit is known".to_owned() } else { uses.join(", ") };
             tracing::debug!(provider, account, model, client, "granted after {:.3}s: {uses}", grant.waited);
@@ -118,7 +117,7 @@ impl ProviderMetrics {
     }
 
     /// If it is time for an info line, how many waits were left out before it.
-    fn may_log(&self, now: f64) -> Option<u64> {
+    fn may_log(&self, now: Steady) -> Option<u64> {
         let (last, unmentioned) = &mut *self.logged.lock();
         if now < *last + LOG_INTERVAL {
             *unmentioned += 1;

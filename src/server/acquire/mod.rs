@@ -18,8 +18,8 @@ use self::metrics::Ending;
 use self::waiting::{Reply, Waiters};
 use super::{Payload, Refusal};
 use crate::agent::Agent;
-use crate::engine::pacing::{Answer, Ask, Grant};
 use crate::model::number;
+use crate::pacing::{Answer, Ask, Grant};
 
 const FULL: &str = "pacing_full";
 const STOPPING: &str = "stopping";
@@ -33,6 +33,8 @@ struct Granted<'a> {
     model: &'a str,
     waited_ms: u64,
     reservation: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fallback_interval_ms: Option<u64>,
 }
 
 pub fn routes(agent: &Arc<Agent>) -> Router {
@@ -43,7 +45,7 @@ pub fn routes(agent: &Arc<Agent>) -> Router {
 
 async fn acquire(waiters: &Waiters, request: Request) -> Result<Response, Refusal> {
     let ask = read(&waiters.agent, request).await?;
-    let (provider, client) = (ask.targets[0].provider.clone(), ask.client.clone());
+    let (provider, client) = (ask.choices[0].target.provider.clone(), ask.client.clone());
     let metrics = waiters.metrics.of_provider(&provider);
     let answer = match waiters.ask(ask) {
         Reply::Now(answer) => Ok(answer),
@@ -51,13 +53,13 @@ async fn acquire(waiters: &Waiters, request: Request) -> Result<Response, Refusa
             let waiting = metrics.enter();
             let answer = queued.answer().await;
             waiting.leave();
-            answer.ok_or_else(|| Refusal::busy(STOPPING, "the agent is stopping; go ahead"))
+            Ok(answer)
         }
         Reply::Full(key) => Err(Refusal::busy(FULL, format!("there is no room to pace this call ({key})"))),
     };
     Ok(match answer.inspect_err(|_| metrics.count(Ending::Unpaced))? {
         Answer::Granted(grant) => {
-            metrics.granted(&grant, &client, &waiters.agent);
+            metrics.granted(&grant, &waiters.agent);
             granted(&grant)
         }
         Answer::NoRoom { retry_after, obstacle } => {
@@ -65,9 +67,13 @@ async fn acquire(waiters: &Waiters, request: Request) -> Result<Response, Refusa
             let retry_after = (retry_after * 1e3).ceil().max(1.0) / 1e3;
             let error = format!("no room within max_wait_ms: it would have to wait {retry_after}s for {obstacle}");
             tracing::debug!(provider = provider.as_str(), client = client.as_str(), "{error}");
-            let whole_seconds = [(header::RETRY_AFTER, (retry_after.ceil() as u64).to_string())];
-            let body = Json(json!({ "error": error, "retry_after": retry_after }));
-            (StatusCode::TOO_MANY_REQUESTS, whole_seconds, body).into_response()
+            come_back(StatusCode::TOO_MANY_REQUESTS, &error, retry_after)
+        }
+        Answer::HandedBack { retry_after } => {
+            metrics.count(Ending::Unpaced);
+            waiters.agent.count_refused(STOPPING, 1);
+            let error = "the agent is stopping; ask again, or go ahead after retry_after";
+            come_back(StatusCode::SERVICE_UNAVAILABLE, error, number::to_millis(retry_after))
         }
         Answer::TooLarge { bucket, most } => {
             metrics.count(Ending::TooLarge);
@@ -76,6 +82,11 @@ async fn acquire(waiters: &Waiters, request: Request) -> Result<Response, Refusa
             (StatusCode::UNPROCESSABLE_ENTITY, Json(json!({ "error": error }))).into_response()
         }
     })
+}
+
+fn come_back(status: StatusCode, error: &str, retry_after: f64) -> Response {
+    let whole_seconds = [(header::RETRY_AFTER, (retry_after.ceil() as u64).to_string())];
+    (status, whole_seconds, Json(json!({ "error": error, "retry_after": retry_after }))).into_response()
 }
 
 /// The body is let go before the wait begins.
@@ -88,8 +99,10 @@ async fn read(agent: &Agent, request: Request) -> Result<Ask, Refusal> {
     request::read(&payload, &agent.dialects.load()).map_err(Refusal::bad_request)
 }
 
-fn granted(Grant { target, reservation, waited, .. }: &Grant) -> Response {
+fn granted(Grant { target, reservation, waited, fallback_interval, .. }: &Grant) -> Response {
     let (provider, account, model) = (&target.provider, &target.account, &target.model);
     let waited_ms = (waited * 1e3).round() as u64;
-    Json(Granted { provider, account, model, waited_ms, reservation: reservation.to_string() }).into_response()
+    let fallback_interval_ms = fallback_interval.map(|interval| (interval * 1e3).ceil() as u64);
+    Json(Granted { provider, account, model, waited_ms, reservation: reservation.to_string(), fallback_interval_ms })
+        .into_response()
 }

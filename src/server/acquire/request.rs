@@ -3,10 +3,10 @@
 use smallvec::{SmallVec, smallvec};
 
 use crate::dialect::Dialects;
-use crate::engine::pacing::{Ask, Priority};
 use crate::input::{self, Flaw, Folded, Json, optional};
 use crate::model::window::DAY;
-use crate::model::{Capture, Label, ScopeId, Usage};
+use crate::model::{Capture, Label, Observation, ScopeId, Text};
+use crate::pacing::{Ask, PlannedCall};
 
 pub const MAX_BYTES: usize = 64 * 1024;
 const MAX_FALLBACKS: usize = 16;
@@ -14,55 +14,66 @@ const DEFAULT_WAIT: f64 = 30.0;
 /// Each waiter holds a connection. A longer `max_wait_ms` is cut to this.
 const LONGEST_WAIT: f64 = DAY;
 
-/// The request has at least one target.
+/// The request has at least one choice.
 pub fn read(body: &[u8], dialects: &Dialects) -> Result<Ask, String> {
     let body = str::from_utf8(body.strip_prefix(input::BOM).unwrap_or(body)).map_err(|_| "the body is not UTF-8")?;
     let body = Json::whole(body).map_err(|error| format!("the body is not valid JSON: {error}"))?;
     if !body.is_object() {
         return Err("the body must be a JSON object".to_owned());
     }
-    let Fields { call, estimate, max_wait_ms, priority, fallbacks } = Fields::read(body).map_err(Flaw::into_cause)?;
+    let Fields { call, max_wait_ms, waited_ms, holds_place, fallbacks } =
+        Fields::read(body).map_err(Flaw::into_cause)?;
     if call.provider.is_none() && call.url.is_none() {
         return Err("provider or url: expected one of them".to_owned());
     }
     if fallbacks.len() > MAX_FALLBACKS {
         return Err(format!("fallbacks: expected a list of at most {MAX_FALLBACKS}"));
     }
-    let mut targets: SmallVec<_> = smallvec![dialects.scope(&call)];
+    let first = dialects.normalize(&call, 0.0);
+    let client = first.client.clone();
+    let mut choices: SmallVec<[PlannedCall; 1]> = smallvec![planned(first)];
     for (index, fallback) in fallbacks.into_iter().enumerate() {
-        let target = read_fallback(fallback, &targets[0], dialects);
-        targets.push(target.map_err(|cause| format!("fallbacks[{index}]: {cause}"))?);
+        let fallback = read_fallback(fallback, &call, &choices[0].target)
+            .map_err(|cause| format!("fallbacks[{index}]: {cause}"))?;
+        let fallback = planned(dialects.normalize(&fallback, 0.0));
+        choices.push(fallback);
     }
     Ok(Ask {
-        targets,
-        client: call.client.as_deref().map(Label::identity).unwrap_or_default(),
-        estimate,
+        choices,
+        client,
+        priority: call.priority.unwrap_or_default(),
         max_wait: max_wait_ms.map_or(DEFAULT_WAIT, |wait| (wait / 1e3).min(LONGEST_WAIT)),
-        priority: priority.unwrap_or_default(),
+        waited: waited_ms.map_or(0.0, |waited| (waited / 1e3).min(LONGEST_WAIT)),
+        holds_place,
     })
 }
 
-/// One that names no provider takes whatever it leaves out from the first target.
-fn read_fallback(fallback: Json<'_>, first: &ScopeId, dialects: &Dialects) -> Result<ScopeId, String> {
+/// A call is read and priced as its capture will be, so that the two name the same quotas.
+fn planned(call: Observation) -> PlannedCall {
+    PlannedCall { target: call.scope, project: call.project, route: call.route, estimate: call.charge }
+}
+
+/// One that names no provider takes whatever it leaves out from the first choice.
+fn read_fallback<'a>(fallback: Json<'a>, first: &Capture<'a>, target: &ScopeId) -> Result<Capture<'a>, String> {
     if !fallback.is_object() {
         return Err("expected an object".to_owned());
     }
-    let call = Fields::read(fallback).map_err(Flaw::into_cause)?.call;
-    if call.provider.is_some() || call.url.is_some() {
-        return Ok(dialects.scope(&call));
+    let mut call = Fields::read(fallback).map_err(Flaw::into_cause)?.call;
+    if call.provider.is_none() && call.url.is_none() {
+        let or_first = |own: Option<Text<'a>>, first: &Label| own.or_else(|| Some(first.to_string().into()));
+        call.provider = Some(target.provider.to_string().into());
+        call.account = or_first(call.account, &target.account);
+        call.model = or_first(call.model, &target.model);
     }
-    let own = dialects.scope(&Capture { provider: Some(first.provider.as_str().into()), ..call });
-    let or_first = |own: Label, first: &Label| if own.is_empty() { first.clone() } else { own };
-    Ok(ScopeId { account: or_first(own.account, &first.account), model: or_first(own.model, &first.model), ..own })
+    Ok(Capture { usage: first.usage, client: first.client.clone(), ..call })
 }
 
 #[derive(Default)]
 struct Fields<'a> {
-    /// The target is read as a capture's is, so that a call and its capture name the same one.
     call: Capture<'a>,
-    estimate: Usage,
     max_wait_ms: Option<f64>,
-    priority: Option<Priority>,
+    waited_ms: Option<f64>,
+    holds_place: bool,
     fallbacks: Vec<Json<'a>>,
 }
 
@@ -84,13 +95,21 @@ impl<'a> Fields<'a> {
                 field.read(value, &mut self.call)?;
             }
             b"headers" => self.set_headers(value)?,
-            b"tokens" => self.estimate.tokens = amount("tokens")?,
-            b"inputtokens" => self.estimate.input_tokens = amount("input_tokens")?,
-            b"outputtokens" => self.estimate.output_tokens = amount("output_tokens")?,
+            b"tokens" => self.call.usage.tokens = amount("tokens")?,
+            b"inputtokens" => self.call.usage.input_tokens = amount("input_tokens")?,
+            b"outputtokens" => self.call.usage.output_tokens = amount("output_tokens")?,
+            b"maxtokens" => self.call.usage.max_tokens = amount("max_tokens")?,
+            b"cachereadtokens" => self.call.usage.cache_read_tokens = amount("cache_read_tokens")?,
+            b"cachewritetokens" => self.call.usage.cache_write_tokens = amount("cache_write_tokens")?,
+            b"waitedms" => self.waited_ms = amount("waited_ms")?,
+            b"hold" => {
+                let flag = |value: Json<'_>| value.any_text()?.trim().to_ascii_lowercase().parse().ok();
+                self.holds_place = optional(value, "hold", "true or false", flag)?.unwrap_or_default();
+            }
             b"maxwaitms" => self.max_wait_ms = amount("max_wait_ms")?,
             b"priority" => {
                 let priority = |value: Json<'_>| value.text()?.trim().parse().ok();
-                self.priority = optional(value, "priority", "low, normal or high", priority)?;
+                self.call.priority = optional(value, "priority", "low, normal or high", priority)?;
             }
             b"fallbacks" if value.is_array() => value.items(|fallback| self.fallbacks.push(fallback)),
             b"fallbacks" => return Err(Flaw::field("fallbacks", "a list")),

@@ -9,7 +9,8 @@ use tokio::sync::oneshot;
 
 use super::metrics::AcquireMetrics;
 use crate::agent::Agent;
-use crate::engine::pacing::{Admission, Answer, Ask, Ticket};
+use crate::model::Steady;
+use crate::pacing::{Admission, Answer, Ask, Ticket};
 
 /// New targets and new settings wake nobody, so the timer looks for them this often.
 const LONGEST_SLEEP: f64 = 1.0;
@@ -40,7 +41,7 @@ impl Waiters {
     pub fn start(agent: &Arc<Agent>) -> Arc<Self> {
         let waiters =
             Arc::new(Self { agent: agent.clone(), metrics: AcquireMetrics::new(agent), senders: Mutex::default() });
-        tokio::spawn(agent.stopping.clone().run_until_cancelled_owned(waiters.clone().serve_when_due()));
+        tokio::spawn(waiters.clone().serve_when_due());
         waiters
     }
 
@@ -61,31 +62,39 @@ impl Waiters {
     }
 
     async fn serve_when_due(self: Arc<Self>) {
-        loop {
+        while !self.agent.drained.is_cancelled() {
+            let was_stopping = self.agent.stopping.is_cancelled();
             let pause = self.serve().map_or(LONGEST_SLEEP, |due| due - self.agent.now().steady);
             let pause = Duration::from_secs_f64(pause.clamp(0.0, LONGEST_SLEEP));
-            let _ = tokio::time::timeout(pause, self.agent.captured.notified()).await;
+            tokio::select! {
+                () = self.agent.captured.notified() => {}
+                () = self.agent.stopping.cancelled(), if !was_stopping => {}
+                () = tokio::time::sleep(pause) => {}
+            }
         }
     }
 
-    fn serve(&self) -> Option<f64> {
+    fn serve(&self) -> Option<Steady> {
         let mut senders = self.senders.lock();
         let mut engine = self.agent.engine.lock();
-        let due = engine.serve_waiters(self.agent.now(), |ticket, answer| {
+        let mut send = |ticket, answer| {
             // A queued call takes its sender away before it lets its receiver go, so this cannot fail.
             if let Some(sender) = senders.remove(&ticket) {
                 let _ = sender.send(answer);
             }
-        });
-        self.metrics.count_expired(engine.expired_reservations());
+        };
+        let due = engine.serve_waiters(self.agent.now(), &mut send);
+        if self.agent.stopping.is_cancelled() {
+            engine.hand_back_waiters(self.agent.now(), send);
+        }
+        self.metrics.count_expired(engine.pacer.expired_reservations());
         due
     }
 }
 
 impl QueuedCall<'_> {
-    /// `None` if the agent is stopping.
-    pub async fn answer(mut self) -> Option<Answer> {
-        self.waiters.agent.stopping.run_until_cancelled(&mut self.receiver).await?.ok()
+    pub async fn answer(mut self) -> Answer {
+        (&mut self.receiver).await.unwrap_or(Answer::HandedBack { retry_after: 0.0 })
     }
 }
 
@@ -97,9 +106,9 @@ impl Drop for QueuedCall<'_> {
         let Waiters { agent, senders, .. } = self.waiters;
         let mut senders = senders.lock();
         if senders.remove(&self.ticket).is_some() {
-            agent.engine.lock().abandon(self.ticket, agent.now());
+            agent.engine.lock().pacer.abandon(self.ticket, agent.now().steady);
         } else if let Ok(Answer::Granted(grant)) = self.receiver.try_recv() {
-            agent.engine.lock().revoke(grant.reservation, agent.now());
+            agent.engine.lock().pacer.revoke(grant.reservation, agent.now().steady);
         }
         agent.captured.notify_one();
     }

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::sources::OwnMetrics;
 use crate::engine::{ClientCounts, Snapshot};
 use crate::metrics::catalog;
-use crate::model::OVERFLOW;
 use crate::model::words::{count, plural};
 use crate::model::{Label, Outcome};
+use crate::model::{OVERFLOW, Steady};
 
 /// A loss is shown for this long after it last happened, so that a repair clears it.
 const RECENT: f64 = 15.0 * 60.0;
@@ -29,8 +29,8 @@ impl Notice {
     }
 }
 
-/// `caveats` are the history's own words for its troubles. `now` is on the steady clock.
-pub fn find(snapshot: &Snapshot, own: &OwnMetrics, caveats: Vec<String>, now: f64) -> Vec<Notice> {
+/// `caveats` are the history's own words for its troubles.
+pub fn find(snapshot: &Snapshot, own: &OwnMetrics, caveats: Vec<String>, now: Steady) -> Vec<Notice> {
     let history = caveats.into_iter().map(|caveat| Notice::new("history", caveat, "Live figures are not affected."));
     let kinds = [
         history.collect(),
@@ -122,7 +122,7 @@ fn recent_losses<'a>(by_client: &'a LossesByClient<'a>) -> Vec<(&'a Label, &'a s
     losses
 }
 
-fn lost_headers(snapshot: &Snapshot, now: f64) -> Vec<Notice> {
+fn lost_headers(snapshot: &Snapshot, now: Steady) -> Vec<Notice> {
     let by_client = count_losses(snapshot, |counts| {
         let has_seen_buckets = !counts.throttled.is_empty();
         (has_seen_buckets || counts.headers_missing > 0).then(|| Losses {
@@ -153,7 +153,7 @@ fn lost_headers(snapshot: &Snapshot, now: f64) -> Vec<Notice> {
     recent_losses(&by_client).into_iter().map(notice).collect()
 }
 
-fn lost_waits(snapshot: &Snapshot, now: f64) -> Vec<Notice> {
+fn lost_waits(snapshot: &Snapshot, now: Steady) -> Vec<Notice> {
     let by_client = count_losses(snapshot, |counts| {
         let out_of = counts.responses[Outcome::Throttled as usize];
         let is_recent = now - counts.last_retry_after_missing <= RECENT;
@@ -225,7 +225,7 @@ mod tests {
             engine.apply(&mut dialects.normalize(record.ok().unwrap(), START), Now::at(START));
         });
         let now = START + seconds_later;
-        let notices = find(&engine.snapshot(Now::at(now)), &OwnMetrics::default(), Vec::new(), now);
+        let notices = find(&engine.snapshot(Now::at(now)), &OwnMetrics::default(), Vec::new(), Steady(now));
         notices.into_iter().map(|notice| notice.problem).collect()
     }
 

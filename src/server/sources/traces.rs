@@ -104,7 +104,7 @@ impl Traces {
     /// Changes the join, then applies whatever it let go of.
     fn with_join(&self, batch: &mut Batch<'_>, change: impl FnOnce(&mut Join, f64)) {
         let mut join = self.join.lock();
-        change(&mut join, self.agent.now().steady);
+        change(&mut join, self.agent.now().steady.0);
         if self.agent.stopping.is_cancelled() {
             join.expire(f64::INFINITY);
         }

@@ -1,0 +1,70 @@
+//! Gradual starts, so that the provider is not met by a herd. None of them makes a call miss its deadline.
+
+use crate::model::Steady;
+use crate::quota::Hold;
+
+/// Between the first calls after a Retry-After. The gap then halves again and again.
+const FIRST_GAP: f64 = 0.1;
+const LONGEST_HALVING: f64 = 1.0;
+/// After this many the gap is too short to matter.
+const HALVINGS: f64 = 8.0;
+
+/// With no limit known, this many calls go at once. The number doubles this often, and with each round of responses.
+const FIRST_CALLS: f64 = 8.0;
+const DOUBLING: f64 = 2.0;
+/// After this long with no such call, the next ones start slowly again.
+const COLD_AGAIN: f64 = 60.0;
+
+/// When the next call should follow the last after a hold. A short hold gathers a small crowd, so it is let go sooner.
+pub fn release_after(hold: Hold, last_grant: Steady) -> Steady {
+    let length = if hold.until > hold.since { hold.until - hold.since } else { LONGEST_HALVING };
+    let halvings = (last_grant - hold.until) / length.clamp(FIRST_GAP, LONGEST_HALVING);
+    if (0.0..HALVINGS).contains(&halvings) { last_grant + FIRST_GAP * (-halvings).exp2() } else { hold.until }
+}
+
+/// The calls that go to a target while none of its limits is known.
+#[derive(Default)]
+pub struct ColdStart {
+    since: Steady,
+    last_grant: Steady,
+    /// Granted, less two for each that has been served.
+    unproven: f64,
+}
+
+impl ColdStart {
+    pub fn next_release(&self) -> Steady {
+        if self.unproven < FIRST_CALLS {
+            return Steady::LONG_AGO;
+        }
+        self.since + DOUBLING * ((self.unproven + 1.0) / FIRST_CALLS).log2()
+    }
+
+    pub fn note_grant(&mut self, now: Steady) {
+        if now > self.last_grant + COLD_AGAIN {
+            (self.since, self.unproven) = (now, 0.0);
+        }
+        (self.last_grant, self.unproven) = (now, self.unproven + 1.0);
+    }
+
+    pub fn note_served(&mut self) {
+        self.unproven -= 2.0;
+    }
+}
+
+/// What a cold start finds left in a quota is let out over some seconds, while the other callers become known.
+#[derive(Clone, Copy)]
+pub struct FirstLook {
+    pub since: Steady,
+    pub remaining: f64,
+}
+
+impl FirstLook {
+    /// The share that is held back at first, and for how long at most.
+    const HELD: f64 = 0.8;
+    const LONGEST: f64 = 10.0;
+
+    pub fn held_back(&self, window: f64, now: Steady) -> f64 {
+        let progress = (now - self.since) / Self::LONGEST.min(window / 2.0);
+        Self::HELD * self.remaining * (1.0 - progress).clamp(0.0, 1.0)
+    }
+}

@@ -1,0 +1,102 @@
+//! Recognizes a sliding log, and its window, where the headers name neither.
+//!
+//! In a sliding log, `used` is in proportion to the calls of the last window, even if only a sample is captured.
+
+use serde::{Deserialize, Serialize};
+
+use crate::quota::history::History;
+use crate::quota::model::DEFAULT_WINDOW;
+
+const WINDOWS: [f64; 8] = [10.0, 30.0, DEFAULT_WINDOW, 120.0, 300.0, 900.0, 3600.0, 86400.0];
+/// The share of `used` (squared) that a sliding log may leave unexplained.
+const MISFIT: f32 = 0.08;
+/// To be conclusive, a window must leave less than this share of the changes in `used` unexplained.
+const CLEAR_MISFIT: f32 = 0.25;
+const LEAST_SAMPLES: u8 = 8;
+/// A fit remembers this many seconds, or this many windows if that is longer.
+const MEMORY: f32 = 600.0;
+const MEMORY_IN_WINDOWS: f32 = 4.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Log {
+    pub window: f64,
+    /// No other window comes close.
+    pub is_conclusive: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct LogFit {
+    fits: [Fit; WINDOWS.len()],
+    pub log: Option<Log>,
+}
+
+impl LogFit {
+    /// `used` is a share of the limit, and `elapsed` the time since the last call of this.
+    pub fn update(&mut self, history: &History, used: f64, elapsed: f64, stated_window: Option<f64>) {
+        let windows = stated_window.as_ref().map_or(&WINDOWS[..], std::slice::from_ref);
+        let mut spans = history.spans().iter().rev().peekable();
+        let (mut age, mut calls) = (0.0, 0.0);
+        for (fit, &window) in self.fits.iter_mut().zip(windows) {
+            let window = window as f32;
+            while let Some(span) = spans.next_if(|span| age + span.seconds <= window) {
+                (age, calls) = (age + span.seconds, calls + span.calls);
+            }
+            let edge = spans.peek().map(|span| span.calls * (window - age) / span.seconds);
+            if edge.is_some() && !fit.is_covered {
+                // Calls from before the first reading may have been in the log until now.
+                *fit = Fit { is_covered: true, ..if fit.misfit() < MISFIT { *fit } else { Fit::default() } };
+            }
+            let kept = 1.0 - elapsed as f32 / MEMORY.max(MEMORY_IN_WINDOWS * window);
+            fit.add(calls + edge.unwrap_or(0.0), used as f32, kept.max(0.9));
+        }
+
+        let fits = || windows.iter().copied().zip(&self.fits);
+        let fits_within = |wanted: f64, allowed: f32| {
+            fits().any(|(window, fit)| window == wanted && fit.is_covered && fit.misfit() < allowed)
+        };
+        let conclusive = fits().min_by(|a, b| a.1.misfit().total_cmp(&b.1.misfit())).filter(|&(window, best)| {
+            fits_within(window, MISFIT)
+                && best.explains_changes()
+                && fits().all(|(other, fit)| other == window || fit.misfit() > 2.0 * best.misfit() + 1e-3)
+        });
+        // A bucket that is held at its limit, or a new consumer, spoils the fit for a while.
+        let known = self.log.filter(|log| log.is_conclusive && fits_within(log.window, 4.0 * MISFIT));
+        let usual = stated_window.unwrap_or(DEFAULT_WINDOW);
+        let is_plausible = fits_within(usual, if self.log.is_some() { 2.0 * MISFIT } else { MISFIT });
+        self.log = (conclusive.map(|(window, _)| Log { window, is_conclusive: true }).or(known))
+            .or(is_plausible.then_some(Log { window: usual, is_conclusive: false }));
+    }
+}
+
+/// A line through the origin, fitted with a fading memory.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Fit {
+    weight: f32,
+    y: f32,
+    xx: f32,
+    xy: f32,
+    yy: f32,
+    samples: u8,
+    is_covered: bool,
+}
+
+impl Fit {
+    fn add(&mut self, x: f32, y: f32, kept: f32) {
+        let fade = |sum: &mut f32, value: f32| *sum = *sum * kept + value;
+        fade(&mut self.weight, 1.0);
+        fade(&mut self.y, y);
+        fade(&mut self.xx, x * x);
+        fade(&mut self.xy, x * y);
+        fade(&mut self.yy, y * y);
+        self.samples = self.samples.saturating_add(1);
+    }
+
+    fn misfit(&self) -> f32 {
+        if self.samples < LEAST_SAMPLES || self.xy <= 0.0 { 1.0 } else { 1.0 - self.xy / self.xx * self.xy / self.yy }
+    }
+
+    fn explains_changes(&self) -> bool {
+        let variation = 1.0 - self.y * self.y / self.weight / self.yy;
+        self.misfit() + 1e-4 < CLEAR_MISFIT * variation
+    }
+}

@@ -1,0 +1,155 @@
+//! Who is spending a quota now, and how much of its spending no capture accounts for.
+
+use serde::{Deserialize, Serialize};
+
+use super::history::History;
+use crate::model::{Label, Steady};
+
+/// How many are named.
+pub const MAX_SPENDERS: usize = 3;
+/// How many are followed. A newcomer takes the place of the smallest.
+const MAX_FOLLOWED: usize = 16;
+/// "Now" is about the last 15 s of a minute's window, 2 minutes of an hour's, and 10 minutes of a day's.
+const SHORTEST_MEMORY: f64 = 15.0;
+/// A client's usual rate is the mean over this many times as long.
+const USUAL_MEMORY: f64 = 8.0;
+/// Its rate has risen if it is this many times the usual.
+const RISE: f64 = 2.0;
+/// After this many memories with no spending, nobody is spending.
+const SILENCE: f64 = 4.0;
+/// Smaller shares are not named, and smaller gaps between the headers and the captures are noise.
+const LEAST_SHARE: f64 = 0.02;
+const LEAST_UNACCOUNTED: f64 = 0.2;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Spender {
+    pub client: Label,
+    pub share: f64,
+    pub is_rising: bool,
+}
+
+/// Units spent, fading quickly and slowly.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Sums {
+    recent: f64,
+    usual: f64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Spenders {
+    clients: Vec<(Label, Sums)>,
+    /// By every client, followed or not.
+    captured: Sums,
+    /// What the readings show, and the time that they cover.
+    shown: Sums,
+    seconds: Sums,
+    /// The recent captured calls, and their durations weighted by their cost.
+    calls: f64,
+    durations: f64,
+    last: Steady,
+}
+
+fn memory(window: f64) -> f64 {
+    SHORTEST_MEMORY.max(2.0 * window.sqrt())
+}
+
+impl Sums {
+    fn add(&mut self, units: f64) {
+        self.recent += units;
+        self.usual += units;
+    }
+
+    fn fade(&mut self, kept: Self) {
+        self.recent *= kept.recent;
+        self.usual *= kept.usual;
+    }
+}
+
+impl Spenders {
+    #[inline]
+    pub fn add(&mut self, client: &Label, units: f64, duration: f64, at: Steady, window: f64) {
+        if units <= 0.0 {
+            return;
+        }
+        if at >= self.last + 1.0 {
+            self.fade(at, window);
+        }
+        self.captured.add(units);
+        self.calls += 1.0;
+        self.durations += units * duration;
+        match self.clients.iter_mut().find(|(known, _)| known == client) {
+            Some((_, sums)) => sums.add(units),
+            None => self.follow(client, Sums { recent: units, usual: units }),
+        }
+    }
+
+    /// Takes what the readings show to have been spent by everyone.
+    pub fn add_shown(&mut self, units: f64) {
+        self.shown.add(units);
+    }
+
+    /// The largest first, and the share that no capture accounts for.
+    pub fn top(&self, history: Option<&History>, now: Steady, window: f64) -> (Vec<Spender>, Option<f64>) {
+        if now - self.last > SILENCE * memory(window) || self.captured.recent <= 0.0 {
+            return (Vec::new(), None);
+        }
+        // Readings show the calls that are still in flight, whose captures are yet to come.
+        let latency = (self.durations / self.captured.recent) as f32;
+        let shown = self.shown.recent - history.map_or(0.0, |history| history.spent_in_last(latency).into());
+        let unaccounted =
+            Some(1.0 - self.captured.recent / shown).filter(|share| (LEAST_UNACCOUNTED..1.0).contains(share));
+        let total = self.captured.recent / (1.0 - unaccounted.unwrap_or(0.0));
+        let mut top: Vec<_> = (self.clients.iter().filter(|(_, sums)| sums.recent >= LEAST_SHARE * total))
+            .map(|(client, sums)| Spender {
+                client: client.clone(),
+                share: (sums.recent / total).min(1.0),
+                is_rising: sums.recent * self.seconds.usual > RISE * sums.usual * self.seconds.recent,
+            })
+            .collect();
+        top.sort_by(|a, b| b.share.total_cmp(&a.share));
+        top.truncate(MAX_SPENDERS);
+        (top, unaccounted)
+    }
+
+    /// Units per second that the readings show and the captures do not, beyond `in_flight` units.
+    pub fn unaccounted_rate(&self, in_flight: f64) -> Option<f64> {
+        /// One fall is an event, and it takes this long to show a rate.
+        const SHORTEST_SPAN: f64 = 2.0;
+        let rate = |shown: f64, captured: f64, seconds: f64| (shown - captured - in_flight) / seconds;
+        let recent = rate(self.shown.recent, self.captured.recent, self.seconds.recent);
+        let usual = rate(self.shown.usual, self.captured.usual, self.seconds.usual);
+        Some(recent.max(usual)).filter(|&rate| rate > 0.0 && self.seconds.recent >= SHORTEST_SPAN)
+    }
+
+    pub fn mean_cost(&self) -> f64 {
+        self.captured.recent / self.calls.max(f64::MIN_POSITIVE)
+    }
+
+    fn fade(&mut self, at: Steady, window: f64) {
+        let (elapsed, memory) = (at - self.last, memory(window));
+        let kept = Sums { recent: (-elapsed / memory).exp(), usual: (-elapsed / memory / USUAL_MEMORY).exp() };
+        let is_first = self.captured.usual == 0.0;
+        let all = self.clients.iter_mut().map(|(_, sums)| sums).chain([
+            &mut self.captured,
+            &mut self.shown,
+            &mut self.seconds,
+        ]);
+        all.for_each(|sums| sums.fade(kept));
+        if !is_first {
+            self.seconds.recent += memory * (1.0 - kept.recent);
+            self.seconds.usual += memory * USUAL_MEMORY * (1.0 - kept.usual);
+        }
+        (self.calls, self.durations) = (self.calls * kept.recent, self.durations * kept.recent);
+        self.last = at;
+    }
+
+    #[cold]
+    fn follow(&mut self, client: &Label, sums: Sums) {
+        if self.clients.len() < MAX_FOLLOWED {
+            self.clients.reserve_exact(1);
+            self.clients.push((client.clone(), sums));
+        } else if let Some(smallest) = self.clients.iter_mut().min_by(|a, b| a.1.recent.total_cmp(&b.1.recent)) {
+            *smallest = (client.clone(), sums);
+        }
+    }
+}
