@@ -1,0 +1,88 @@
+//! A capture as it may leave this machine. The rules are in `dialect::sending`, which the hooks follow too.
+
+use serde::Serialize;
+use serde::ser::{SerializeMap, Serializer};
+
+use crate::dialect::Dialects;
+use crate::dialect::sending::{safe_body, safe_url};
+use crate::model::{Capture, Label, Phase};
+
+/// Appends one line of JSON.
+pub fn encode(lines: &mut Vec<u8>, capture: &Capture<'_>, dialects: &Dialects) {
+    let body = capture.body.as_deref().unwrap_or_default().as_bytes();
+    Outgoing { capture, body, dialects }.append_to(lines);
+}
+
+/// Serializes as a capture with no secrets. An acquire names its call with the same fields.
+pub struct Outgoing<'a> {
+    pub capture: &'a Capture<'a>,
+    /// In place of the capture's, since a body need not be text.
+    pub body: &'a [u8],
+    pub dialects: &'a Dialects,
+}
+
+impl Outgoing<'_> {
+    pub fn append_to(&self, lines: &mut Vec<u8>) {
+        jiter::serde::write_to_vec(lines, self).expect("a capture is plain data");
+        lines.push(b'\n');
+    }
+}
+
+impl Serialize for Outgoing<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { capture, body, dialects } = self;
+        let mut map = serializer.serialize_map(None)?;
+        let body = if body.is_empty() { None } else { safe_body(capture.status, body) };
+        for (name, text) in [("url", capture.url.as_deref().map(safe_url)), ("body", body)] {
+            text.map(|text| map.serialize_entry(name, &text)).transpose()?;
+        }
+        for (name, text, mask) in [
+            ("provider", &capture.provider, Label::name as fn(&str) -> Label),
+            ("account", &capture.account, Label::identity),
+            ("model", &capture.model, Label::name),
+            ("client", &capture.client, Label::identity),
+            ("error_code", &capture.error_code, Label::new),
+            ("reservation", &capture.reservation, Label::new),
+        ] {
+            text.as_deref().map(|text| map.serialize_entry(name, &mask(text))).transpose()?;
+        }
+        let usage = &capture.usage;
+        for (name, number) in [
+            ("time", capture.time),
+            ("duration_ms", capture.duration_ms),
+            ("tokens", usage.tokens),
+            ("input_tokens", usage.input_tokens),
+            ("output_tokens", usage.output_tokens),
+            ("max_tokens", usage.max_tokens),
+            ("cache_read_tokens", usage.cache_read_tokens),
+            ("cache_write_tokens", usage.cache_write_tokens),
+        ] {
+            number.map(|number| map.serialize_entry(name, &number)).transpose()?;
+        }
+        for (name, count) in [("status", capture.status.map(u32::from)), ("retry_count", capture.retry_count)] {
+            count.map(|count| map.serialize_entry(name, &count)).transpose()?;
+        }
+        capture.priority.map(|priority| map.serialize_entry("priority", &priority)).transpose()?;
+        if usage.input_includes_cache {
+            map.serialize_entry("input_includes_cache", &true)?;
+        }
+        if capture.phase != Phase::Complete {
+            map.serialize_entry("phase", &capture.phase)?;
+        }
+        map.serialize_entry("headers", &SafeHeaders(capture, dialects))?;
+        map.end()
+    }
+}
+
+/// A repeated header repeats its key, which the agent reads as two values.
+struct SafeHeaders<'a>(&'a Capture<'a>, &'a Dialects);
+
+impl Serialize for SafeHeaders<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self(capture, dialects) = self;
+        let headers = capture.headers.iter();
+        serializer.collect_map(
+            headers.filter_map(|header| Some((&header.name, dialects.safe_header(&header.name, &header.value)?))),
+        )
+    }
+}
