@@ -7,7 +7,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from servers import PROMPT, Agent, Provider, Recorder, clean_environment, key
+from apis import Api
+from servers import OFFLINE, PROMPT, Agent, Provider, Recorder, clean_environment, key
+
+from ratewatch import _context, _options, _reporter
 
 CLIENTS = Path(__file__).resolve().parents[1]
 ROOT = CLIENTS.parent
@@ -23,6 +26,17 @@ def run(*command, **settings):
 def no_foreign_settings(monkeypatch):
     for name in os.environ.keys() - clean_environment().keys():
         monkeypatch.delenv(name)
+    for name, value in OFFLINE.items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture(autouse=True)
+def fresh_hooks(monkeypatch):
+    """For the tests that use the Python package in this process."""
+    monkeypatch.setattr(_reporter, "_reporters", {})
+    monkeypatch.setattr(_context, "instrumented", None)
+    _options.resolve.cache_clear()
+    _options._host_filter.cache_clear()
 
 
 @pytest.fixture(scope="session")
@@ -43,8 +57,8 @@ def installed(tmp_path_factory):
     (folder / "package.json").write_text("{}")
     run("npm", "pack", CLIENTS / "node", cwd=folder)
     run("npm", "install", "--offline", "--no-audit", "--no-fund", *folder.glob("*.tgz"), cwd=folder)
-    for sdk in ("openai", "@anthropic-ai"):
-        (folder / "node_modules" / sdk).symlink_to(ROOT / ".tools/clients-node/node_modules" / sdk)
+    for package in (ROOT / ".tools/clients-node/node_modules").glob("[!.]*"):
+        (folder / "node_modules" / package.name).symlink_to(package)
     shutil.copytree(CLIENTS / "tests/apps", folder, dirs_exist_ok=True)
     return folder
 
@@ -52,6 +66,12 @@ def installed(tmp_path_factory):
 @pytest.fixture
 def provider():
     with Provider() as server:
+        yield server
+
+
+@pytest.fixture
+def api():
+    with Api() as server:
         yield server
 
 

@@ -18,6 +18,19 @@ CANARY = "canary"
 PROMPT = f"{CANARY} prompt"
 INPUT_TOKENS, OUTPUT_TOKENS = 12, 30
 
+# So that no SDK looks for credentials, or reports to a tracing service.
+OFFLINE = {
+    "AWS_ACCESS_KEY_ID": "AKIAMADEUP",
+    "AWS_SECRET_ACCESS_KEY": CANARY,
+    "AWS_REGION": "us-east-1",
+    "AWS_DEFAULT_REGION": "us-east-1",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "NO_GCE_CHECK": "true",
+    "LANGSMITH_TRACING": "false",
+}
+
 Received = namedtuple("Received", "path headers body time")
 
 
@@ -36,8 +49,10 @@ def eventually(condition, timeout=60):
 
 def clean_environment(**settings):
     """Nothing that could point a program at another agent, provider or proxy."""
-    foreign = re.compile(r"^(RATEWATCH|OPENAI|ANTHROPIC|OTEL)_|_PROXY$", re.IGNORECASE)
-    return {name: value for name, value in os.environ.items() if not foreign.search(name)} | settings
+    foreign = re.compile(
+        r"^(RATEWATCH|OPENAI|ANTHROPIC|OTEL|AWS|GOOGLE|GEMINI|LANGCHAIN|LANGSMITH|GITHUB)_|_PROXY$", re.IGNORECASE
+    )
+    return {name: value for name, value in os.environ.items() if not foreign.search(name)} | OFFLINE | settings
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -46,6 +61,10 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        while "transfer-encoding" in self.headers and (
+            chunk := self.rfile.read(int(self.rfile.readline(), 16) + 2)[:-2]
+        ):
+            body += chunk
         request = Received(self.path, self.headers, body, time.monotonic())
         self.server.received.append(request)
         self.server.answer(self, request)
@@ -66,6 +85,14 @@ class Handler(BaseHTTPRequestHandler):
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.begin(status, {"content-type": "application/json", "content-length": len(body), **(headers or {})})
         self.wfile.write(body)
+
+    def stream(self, headers, parts, after_first=lambda: None):
+        self.begin(200, {"content-type": "text/event-stream", "transfer-encoding": "chunked"} | headers)
+        for index, part in enumerate([*parts, b""]):
+            data = part if isinstance(part, bytes) else part.encode()
+            self.wfile.write(b"%x\r\n%b\r\n" % (len(data), data))
+            if index == 0:
+                after_first()
 
     def log_message(self, *_):
         pass
@@ -94,7 +121,7 @@ def openai_reply(is_stream):
     usage["total_tokens"] = INPUT_TOKENS + OUTPUT_TOKENS
     message = {"role": "assistant", "content": f"{CANARY} reply"}
     if not is_stream:
-        return {"id": "1", "choices": [{"index": 0, "message": message}], "usage": usage}
+        return {"id": "1", "choices": [{"index": 0, "message": message, "finish_reason": "stop"}], "usage": usage}
     events = [{"choices": [{"index": 0, "delta": message}], "usage": None}, {"choices": [], "usage": usage}]
     return [*(f"data: {json.dumps(event)}\n\n" for event in events), "data: [DONE]\n\n"]
 
@@ -167,11 +194,7 @@ class Provider(Server):
         if not is_stream:
             handler.reply(200, gzip.compress(json.dumps(reply).encode()), headers | {"content-encoding": "gzip"})
             return
-        handler.begin(200, headers | {"content-type": "text/event-stream", "transfer-encoding": "chunked"})
-        for index, event in enumerate([*reply, ""]):
-            handler.wfile.write(f"{len(event):x}\r\n{event}\r\n".encode())
-            if index == 0:
-                self.mid_stream()
+        handler.stream(headers, reply, self.mid_stream)
 
 
 class Recorder(Server):

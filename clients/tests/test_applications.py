@@ -39,7 +39,7 @@ def test_a_429_and_its_retry_reach_the_metrics(kind, app, provider, agent, wire)
     assert agent.metric("ratelimit_limit", bucket="requests", **scope) == 500
     assert agent.metric("ratelimit_remaining", bucket="requests", **scope) == 499
     assert agent.metric("ratelimit_retry_after_seconds_sum") == pytest.approx(0.02)
-    assert [capture.get("error_code") for capture in wire.responses] == [None, "rate_limit_exceeded", None]
+    assert ["rate_limit_exceeded" in capture.get("body", "") for capture in wire.responses] == [False, True, False]
     assert [capture.get("retry_count") for capture in wire.responses] == ([0, 0, 1] if kind in SDKS else [None] * 3)
     assert all(capture["duration_ms"] > 0 for capture in wire.responses)
     assert (wire.total("input_tokens"), wire.total("output_tokens")) == (2 * INPUT_TOKENS, 2 * OUTPUT_TOKENS)
@@ -241,7 +241,8 @@ def test_the_agent_is_not_reached_through_the_applications_proxy(app, provider, 
 def test_the_packages_carry_their_types_and_need_nothing_else(installed):
     assert (installed / "ratewatch/py.typed").exists()
     assert (installed / "node_modules/ratewatch/src/index.d.ts").exists()
-    assert run("node", "-p", "Object.keys(require('ratewatch')).join()", cwd=installed) == "watch,flush,stats\n"
+    exports = run("node", "-p", "Object.keys(require('ratewatch')).join()", cwd=installed)
+    assert exports == "instrument,watch,scope,flush,stats\n"
     # Without `site`, only the standard library and this folder can be imported.
     assert run(sys.executable, "-S", "-c", "import ratewatch; print(ratewatch.__file__)", cwd=installed).startswith(
         str(installed)

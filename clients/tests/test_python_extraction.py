@@ -1,4 +1,4 @@
-"""What the Python package takes from URLs, headers and bodies. The Node package runs the same cases."""
+"""What the Python package takes from URLs, headers and bodies. The Node package and the agent run the same cases."""
 
 import json
 import random
@@ -6,9 +6,8 @@ import re
 from pathlib import Path
 
 import pytest
-from conftest import ROOT
 
-from ratewatch import _bodies, _redact
+from ratewatch import _prompt, _redact, _refusal, _usage
 
 CASES = json.loads(Path(__file__).with_name("cases.json").read_text())
 
@@ -29,32 +28,28 @@ def test_headers():
     assert kept("ratelimit", "1" * 2000) is None
 
 
-def test_every_header_that_the_agent_knows_a_provider_by_is_kept():
-    source = "".join(path.read_text() for path in (ROOT / "src/dialect").rglob("*.rs"))
-    signatures = re.findall(r'"([\w-]+)"', "".join(re.findall(r"signatures: &\[(.*?)\]", source, re.DOTALL)))
-    assert "x-groq-" in signatures
-    names = [next((name for name in CASES["kept_headers"] if name.startswith(start)), start) for start in signatures]
-    assert [name for name in names if not kept(name, "1")] == []
-
-
 @pytest.mark.parametrize(("body", "expected"), CASES["model"])
 def test_model(body, expected):
-    assert _bodies.model(body.encode()) == expected
+    assert _prompt.model(_prompt.parse(body.encode())) == expected
 
 
 @pytest.mark.parametrize(("body", "expected"), CASES["usage"])
 def test_usage(body, expected):
-    assert _bodies.usage(bytearray(body.encode())) == expected
+    assert _usage.usage(bytearray(body.encode())) == expected
 
 
-@pytest.mark.parametrize(("body", "expected"), CASES["error_code"])
-def test_error_code(body, expected):
-    assert _bodies.error_code(bytearray(body.encode()), 429, "the_secret") == expected
+@pytest.mark.parametrize(("status", "body", "expected"), CASES["body"])
+def test_body(status, body, expected):
+    sent = _refusal.safe_body(status, bytearray(body.encode()))
+    assert (sent is None) == (expected is None)
+    if expected:
+        squeezed = re.sub(r"[\s\\]", "", sent)
+        assert [part for part in expected["keeps"] + expected["drops"] if part in squeezed] == expected["keeps"]
 
 
 @pytest.mark.parametrize(("body", "expected"), CASES["estimate"])
 def test_estimate(body, expected):
-    assert _bodies.estimate(body.encode()) == expected
+    assert _prompt.estimate(_prompt.parse(body.encode())) == expected
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -66,22 +61,7 @@ def test_usage_is_found_in_bounded_memory_however_long_the_stream_and_wherever_i
     ends, at = bytearray(), 0
     while at < len(body):
         size = chance.choice([1, 7, 5000, 200_000])
-        _bodies.keep_ends(ends, body[at : at + size])
+        _usage.keep_ends(ends, body[at : at + size])
         at += size
         assert len(ends) <= 112 * 1024
-    assert _bodies.usage(ends) == {"input_tokens": 5, "output_tokens": 7}
-
-
-def test_the_model_is_what_a_full_parse_finds():
-    chance = random.Random(1)
-
-    def document(depth):
-        names = chance.sample(["model", "a", "b", '"model'], chance.randrange(4))
-        leaves = ["m1", "m2", '"model":"x"}', 3]
-        return {
-            name: document(depth - 1) if depth and chance.random() < 0.4 else chance.choice(leaves) for name in names
-        }
-
-    for _ in range(2000):
-        body = document(2)
-        assert _bodies.model(json.dumps(body).encode()) == _bodies.model_name(body.get("model")), body
+    assert _usage.usage(ends) == {"input_tokens": 5, "output_tokens": 7}

@@ -17,15 +17,10 @@ from servers import CANARY, INPUT_TOKENS, OUTPUT_TOKENS, Recorder, eventually, k
 from urllib3.util import Retry
 
 import ratewatch
-from ratewatch import _bodies, _redact, _reporter
+from ratewatch import _prompt, _redact, _reporter, _usage
 
 BODY = {"model": "model-1", "messages": []}
 each_client = pytest.mark.parametrize("make", [httpx.Client, httpx2.Client, requests.Session])
-
-
-@pytest.fixture(autouse=True)
-def fresh_reporters(monkeypatch):
-    monkeypatch.setattr(_reporter, "_reporters", {})
 
 
 @pytest.fixture
@@ -54,7 +49,7 @@ def test_the_request_and_the_response_are_unchanged(make, watch, provider, stand
 
 @each_client
 @pytest.mark.parametrize(
-    "broken", [(_redact, "endpoint"), (_redact.HeaderRule, "apply"), (_bodies, "usage"), (_bodies, "estimate")]
+    "broken", [(_redact, "endpoint"), (_redact.HeaderRule, "apply"), (_usage, "usage"), (_prompt, "estimate")]
 )
 def test_a_failing_hook_raises_nothing(make, broken, watch, provider, monkeypatch, caplog):
     def fail(*_):
@@ -108,7 +103,7 @@ def test_the_applications_own_hooks_stay_and_hide_nothing(watch, provider, stand
 
     flush()
     assert len(seen) == 1
-    assert [capture["error_code"] for capture in stand_in.captures] == ["insufficient_quota"]
+    assert ["insufficient_quota" in capture["body"] for capture in stand_in.captures] == [True]
 
 
 def test_an_async_client_whose_send_is_wrapped_by_a_tracer_is_paced(watch, provider, stand_in):
@@ -143,8 +138,8 @@ def test_retries_inside_urllib3_are_counted(watch, provider, stand_in):
     session.get(provider.url)
 
     flush()
-    assert [(capture["status"], capture["retry_count"]) for capture in stand_in.captures] == [
-        (429, 0),
+    assert [(capture["status"], capture.get("retry_count")) for capture in stand_in.captures] == [
+        (429, None),
         (429, 1),
         (200, 2),
     ]

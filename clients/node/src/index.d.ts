@@ -1,5 +1,6 @@
-export interface Options {
-  /** The calling service. Defaults to `RATEWATCH_CLIENT`, then `OTEL_SERVICE_NAME`. */
+/** An option that is not given comes from `RATEWATCH_` and its name in capitals, such as `RATEWATCH_CLIENT`. */
+export interface ScopeOptions {
+  /** The calling service. Defaults to `OTEL_SERVICE_NAME`. */
   client?: string;
   /** The provider's name, where the URL does not tell it (behind a gateway). */
   provider?: string;
@@ -7,18 +8,26 @@ export interface Options {
   account?: string;
   /** What a load balancer picks the agent by. Defaults to `account`, then `provider`, then the URL's host. */
   shard?: string;
-  /** More response headers to send, for a dialect in the agent's config. */
-  extraHeaders?: readonly string[];
   /** Whether each attempt waits until the agent sees room for it. Defaults to false. */
   pace?: boolean;
-  /** The longest that pacing holds one attempt. Defaults to 60,000. */
+  /** The longest that pacing holds one attempt. Defaults to `RATEWATCH_MAX_WAIT`, which is in seconds, then 60,000. */
   maxWaitMs?: number;
-  /** The place of this client's calls among the waiters. Defaults to "normal". */
+  /** The place of these calls among the waiters. Defaults to "normal". */
   priority?: "low" | "normal" | "high";
-  /** The agent. Defaults to `RATEWATCH_URL`, then `http://127.0.0.1:17429`. */
+}
+
+export interface Options extends ScopeOptions {
+  /** More response headers to send, for a dialect in the agent's config. */
+  extraHeaders?: readonly string[];
+  /** The agent. Defaults to `http://127.0.0.1:17429`. */
   url?: string;
-  /** The agent's sender token. Defaults to `RATEWATCH_TOKEN`. */
+  /** The agent's sender token. */
   token?: string;
+}
+
+export interface InstrumentOptions extends Options {
+  /** Hosts to watch always, and with `!` in front, never. `*` matches anything. */
+  hosts?: readonly string[];
 }
 
 /** Captures in this process. */
@@ -27,6 +36,21 @@ export interface Stats {
   dropped: number;
   queued: number;
 }
+
+/**
+ * Watches this process's calls to rate-limited hosts through `fetch`, `node:http`, undici and the AWS SDK. Call it before
+ * any SDK client is made, since those keep the `fetch` that they find. Calling it again replaces the options.
+ *
+ * @throws {TypeError} If an option is invalid.
+ */
+export function instrument(options?: InstrumentOptions): void;
+
+/**
+ * Runs `block`, and overrules the options of the watched calls that it and its async work make.
+ *
+ * @throws {TypeError} If an option is invalid.
+ */
+export function scope<Result>(options: ScopeOptions, block: () => Result): Result;
 
 /**
  * Hooks an OpenAI or Anthropic client in place and returns it. Given a `fetch` function, returns a watched one.

@@ -4,7 +4,7 @@
 const http = require("node:http");
 const https = require("node:https");
 const { urlToHttpOptions } = require("node:url");
-const { parse } = require("./bodies.js");
+const { parse } = require("./json.js");
 const { warnOnce } = require("./log.js");
 
 /** @typedef {{status: number, fields: Record<string, any>}} Answer */
@@ -15,6 +15,18 @@ const MAX_IDLE_CONNECTIONS = 16;
 // Well under any server's idle timeout, so that a request is not written to a connection as it closes.
 const MAX_IDLE_MS = 2000;
 const MAX_ANSWER_LENGTH = 64 * 1024;
+
+/**
+ * Nothing if it is not an HTTP URL. The scheme may be left out.
+ * @param {string} url
+ */
+function agentUrl(url) {
+  const full = url.includes("://") ? url : `http://${url}`;
+  return /^https?:/i.test(full) && URL.canParse(full) ? new URL(full) : undefined;
+}
+
+/** @type {WeakSet<object>} The connection pools of all links, whose requests the hooks leave alone. */
+const ownPools = new WeakSet();
 
 class Link {
   /** While set, calls do not ask the agent. The reporter clears it, so no call waits to find out. */
@@ -30,19 +42,13 @@ class Link {
    * @param {string | undefined} token
    */
   constructor(url, token) {
-    const full = url.includes("://") ? url : `http://${url}`;
-    if (!/^https?:/i.test(full) || !URL.canParse(full)) {
-      throw new TypeError("ratewatch: the agent's URL (url or RATEWATCH_URL) must look like http://HOST:PORT");
-    }
-    if (token && !/^[ -~]+$/.test(token)) {
-      throw new TypeError("ratewatch: the token (token or RATEWATCH_TOKEN) must be printable ASCII");
-    }
-    const { protocol, host, origin, pathname } = new URL(full);
+    const { protocol, host, origin, pathname } = /** @type {URL} */ (agentUrl(url));
     this.address = host;
     this.base = origin + pathname.replace(/\/+$/, "");
     this.#token = token;
     const { Agent } = protocol === "https:" ? https : http;
     this.#connections = new Agent({ keepAlive: true, maxFreeSockets: MAX_IDLE_CONNECTIONS, timeout: MAX_IDLE_MS });
+    ownPools.add(this.#connections);
   }
 
   /**
@@ -51,7 +57,12 @@ class Link {
    */
   headers(shard, batch) {
     const access = this.#token ? { Authorization: `Bearer ${this.#token}` } : {};
-    return { "Content-Type": "application/json", "Ratewatch-Shard": shard, ...(batch && { "Ratewatch-Batch": batch }), ...access };
+    return {
+      "Content-Type": "application/json",
+      "Ratewatch-Shard": shard,
+      ...(batch && { "Ratewatch-Batch": batch }),
+      ...access,
+    };
   }
 
   /**
@@ -122,4 +133,4 @@ class Link {
  */
 const expire = (delayMs, action) => setTimeout(() => setImmediate(action), delayMs).unref();
 
-module.exports = { Link, ANSWER_TIMEOUT_MS };
+module.exports = { Link, agentUrl, ownPools, ANSWER_TIMEOUT_MS };

@@ -18,4 +18,22 @@ function hookFailed(error) {
   warnOnce(`a hook failed with ${error instanceof Error ? error.name : typeof error}; the call went ahead`);
 }
 
-module.exports = { warnOnce, hookFailed };
+/**
+ * A fault in a hook must not reach the application's call.
+ * @template {any[]} Args
+ * @template Result
+ * @param {(...args: Args) => Result} hook
+ * @returns {(...args: Args) => Result | undefined}
+ */
+function neverThrows(hook) {
+  return (...args) => {
+    try {
+      return hook(...args);
+    } catch (error) {
+      hookFailed(error);
+      return undefined;
+    }
+  };
+}
+
+module.exports = { warnOnce, hookFailed, neverThrows };

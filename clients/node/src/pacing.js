@@ -2,7 +2,6 @@
 "use strict";
 
 const { setTimeout: sleep } = require("node:timers/promises");
-const { estimate } = require("./bodies.js");
 const { ANSWER_TIMEOUT_MS } = require("./link.js");
 const { hookFailed, warnOnce } = require("./log.js");
 
@@ -18,19 +17,17 @@ const POLL_MS = 200;
 // Between two calls that ask again when the agent is back.
 const RETURN_GAP_MS = 3;
 const MAX_RETURN_DELAY_MS = 1000;
-const TOKEN_COUNTING_PATH = /(\/count_tokens|\/input_tokens|:countTokens)$/;
 
 /**
  * Never rejects. It ends early if the caller aborts, so that the HTTP library can report that in its own way.
  * @param {Call} call
- * @param {string} body
  * @param {AbortSignal | undefined} signal
  */
-async function pace(call, body, signal) {
+async function pace(call, signal) {
   if (!call.lane) return;
   const wait = new Wait(call, call.lane, signal);
   try {
-    await wait.run(TOKEN_COUNTING_PATH.test(call.fields.url) ? {} : estimate(body));
+    await wait.run(call.estimate);
   } catch (error) {
     if (!signal?.aborted) hookFailed(error);
   }
@@ -62,9 +59,9 @@ class Wait {
     this.#link = call.reporter.link;
     this.#signal = signal;
     this.waiter = lane.join(performance.now());
-    this.#deadline = this.waiter.arrived + call.settings.maxWaitMs;
+    this.#deadline = this.waiter.arrived + call.maxWaitMs;
     // Going ahead early would take the room that is kept for others, which only the highest priority may do.
-    this.#mayGiveUpEarly = call.settings.priority === "high";
+    this.#mayGiveUpEarly = call.options.priority === "high";
   }
 
   /** @param {Record<string, number>} tokens */
@@ -142,7 +139,7 @@ class Wait {
       max_wait_ms: waitMs,
       waited_ms: Math.floor(now - this.waiter.arrived),
       hold: askEnds < this.#deadline || !this.#mayGiveUpEarly,
-      headers: call.knownScope(),
+      headers: call.knownAccount(),
     };
     // Hanging up frees the place in the agent's queue.
     const connection = new AbortController();

@@ -2,80 +2,43 @@
 "use strict";
 
 const { isUtf8 } = require("node:buffer");
+const { memoized } = require("./memo.js");
+const { headers: HEADERS, url: URLS } = require("./rules.json");
 
-// LiteLLM passes the provider's headers on under a prefix.
-const SCOPE_HEADERS = new Set(
-  ["openai-organization", "openai-project", "anthropic-organization-id", "anthropic-workspace-id"].flatMap((name) => [
-    name,
-    `llm_provider-${name}`,
-  ]),
-);
+/** @typedef {Iterable<[string, string]>} AllHeaders With names in lower case, and values decoded as Latin-1. */
 
-const MAX_VALUE_LENGTH = 1024;
-const MAX_MEMOIZED = 1024;
-const QUOTA_NAME = /limit|remaining|quota|throttl|retry[-_]after|-usage$|x-mbx-(used|order)|anthropic-(priority|fast)-/;
-const OTHER_ALLOWED_NAME = /^(date|age|x-from-cache|x-amzn-errortype)$|openai-processing-ms$/;
-// Behind a gateway, only these tell the agent whose rules apply.
-const PROVIDER_SIGNATURE = new RegExp(
-  "^(openai-version|azureml-model-|x-ms-deployment-name|x-groq-|mistral-correlation-id|x-amzn-bedrock-|x-gitlab-meta" +
-    "|x-github-(request-id|media-type|api-version)|x-twitter-response-tags|x-okta-request-id|x-mbx-uuid" +
-    "|x-(zendesk|shopify)-api-version|x-hubspot-correlation-id|stripe-version)",
-);
-const SECRET_NAME = /key|secret|auth|cookie|password|credential|signature|session|token(?!s|limit)/;
-const QUANTITY = /^[\d.]{1,13}(ms|s)?$/;
-const PARTITION_KEY = /;\s*pk=(:[^:]*:|"[^"]*"|[^;,]*)/g;
+const SENT = new RegExp(HEADERS.send);
+const SECRET_NAME = new RegExp(HEADERS.secret_name);
+const QUANTITY = new RegExp(HEADERS.quantity);
+const STRIPPED = new RegExp(HEADERS.strip, "g");
+const SECRET_SEGMENTS = URLS.secret_segment.map((row) => row.map((pattern) => new RegExp(pattern)));
+// `ratewatch proxy` sets these on a response that it has reported itself, or that is its own failure.
+const PROXY_MARKS = ["ratewatch-counted", "ratewatch-error"];
 
-// Webhooks and bot APIs put their secret in the path: a long segment in mixed case, a long unbroken one, or a UUID.
-const SECRET_SEGMENT = /^(?=.*[a-z])(?=.*[A-Z]).{20}|[A-Za-z0-9]{24}|[0-9a-fA-F-]{36}/;
-const BEFORE_A_MODEL = ["deployments", "models", "model"];
+const isSent = memoized((name) => SENT.test(name.replaceAll("_", "-")) || PROXY_MARKS.includes(name));
+const soundsSecret = memoized((name) => SECRET_NAME.test(name.replaceAll("_", "-")));
 
-/**
- * The same few names and URLs come with every call.
- * @template Result
- * @param {(text: string) => Result} compute
- * @returns {(text: string) => Result}
- */
-function memoized(compute) {
-  const results = new Map();
-  return (text) => {
-    let result = results.get(text);
-    if (result === undefined) {
-      if (results.size >= MAX_MEMOIZED) results.clear();
-      results.set(text, (result = compute(text)));
-    }
-    return result;
-  };
-}
+/** @param {string} segment */
+const isSecret = (segment) => SECRET_SEGMENTS.some((row) => row.every((pattern) => pattern.test(segment)));
 
-const isAllowed = memoized(
-  (name) =>
-    SCOPE_HEADERS.has(name) || [QUOTA_NAME, OTHER_ALLOWED_NAME, PROVIDER_SIGNATURE].some((rule) => rule.test(name)),
-);
-const soundsSecret = memoized((name) => SECRET_NAME.test(name));
-
-/**
- * Drops the user, password, query and fragment, and masks path segments that may be secret.
- * @param {string} url
- * @returns {{url: string, host: string} | undefined} Nothing for a URL that is not HTTP's.
- */
-function redactUrl(url) {
-  if (!/^\s*https?:/i.test(url) || !URL.canParse(url)) return undefined;
+const rememberedEndpoint = memoized((url) => {
   const { protocol, host, pathname } = new URL(url);
-  const path = pathname
-    .split("/")
-    .map((segment) => segment.split(";", 1)[0])
-    .map((segment, at, all) => (!BEFORE_A_MODEL.includes(all[at - 1]) && SECRET_SEGMENT.test(segment) ? "_" : segment))
-    .join("/");
-  return { url: `${protocol}//${host}${path}`, host };
-}
+  const segments = pathname.split("/").map((segment) => segment.split(";", 1)[0]);
+  /** @type {(segment: string, index: number) => boolean} */
+  const isModel = (_, index) => URLS.before_a_model.includes(segments[index - 1]);
+  const path = segments.map((segment, index) => (!isModel(segment, index) && isSecret(segment) ? "_" : segment));
+  return { url: `${protocol}//${host}${path.join("/")}`, host, model: segments.findLast(isModel) };
+});
 
-const rememberedEndpoint = memoized(redactUrl);
-
-/** @param {string} url Its query may hold a key, and so is not remembered. */
+/**
+ * Drops the user, password, query and fragment, and masks path segments that may be secret. `model` is the segment that
+ * names a model or a deployment, if there is one.
+ * @param {string} url Its query may hold a key, and so is not remembered.
+ */
 const endpoint = (url) => rememberedEndpoint(url.split("?", 1)[0]);
 
 /**
- * `fetch` decodes headers as Latin-1, but a server in Go writes a reset such as 900µs in UTF-8.
+ * HTTP's own encoding is Latin-1, but a server in Go writes a reset such as 900µs in UTF-8.
  * @param {string} value
  */
 function redecoded(value) {
@@ -84,8 +47,8 @@ function redecoded(value) {
 }
 
 /**
- * The rate-limit, scope, signature and `extra` headers, but for any that repeats the request's `secret`.
- * @param {Iterable<[string, string]>} all With names in lower case.
+ * The headers that the agent reads and the `extra` ones, but for any that repeats the request's `secret`.
+ * @param {AllHeaders} all
  * @param {string} secret
  * @param {string[]} extra
  */
@@ -93,10 +56,10 @@ function headers(all, secret, extra) {
   /** @type {Record<string, string>} */
   const kept = {};
   for (const [name, sent] of all) {
-    if (!(isAllowed(name) || extra.includes(name)) || sent.length > MAX_VALUE_LENGTH) continue;
-    const value = redecoded(sent.includes("pk=") ? sent.replace(PARTITION_KEY, "") : sent);
+    if (!(isSent(name) || extra.includes(name)) || sent.length > HEADERS.max_value_bytes) continue;
+    const value = redecoded(sent.includes(";") ? sent.replace(STRIPPED, "") : sent);
     if ((secret && value.includes(secret)) || (soundsSecret(name) && !QUANTITY.test(value))) continue;
-    kept[name] = value;
+    kept[name] = kept[name] === undefined ? value : `${kept[name]}, ${value}`;
   }
   return kept;
 }
@@ -105,13 +68,13 @@ function headers(all, secret, extra) {
  * Those of the headers that name an account, if any does.
  * @param {Record<string, string>} kept
  */
-function scopeOf(kept) {
+function accountHeaders(kept) {
   /** @type {Record<string, string> | undefined} */
-  let scope;
-  for (const name of SCOPE_HEADERS) {
-    if (name in kept) (scope ??= {})[name] = kept[name];
+  let account;
+  for (const name of HEADERS.scope) {
+    if (name in kept) (account ??= {})[name] = kept[name];
   }
-  return scope;
+  return account;
 }
 
-module.exports = { endpoint, headers, scopeOf };
+module.exports = { PROXY_MARKS, endpoint, headers, accountHeaders };

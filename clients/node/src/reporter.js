@@ -116,7 +116,9 @@ class Reporter {
 
   /** The posts that would deliver all that is not known to have arrived. */
   leftovers() {
-    const queued = [...byShard(this.#queue)].map(([shard, entries]) => /** @type {const} */ ([shard, batchOf(entries)]));
+    const queued = [...byShard(this.#queue)].map(
+      ([shard, entries]) => /** @type {const} */ ([shard, batchOf(entries)]),
+    );
     return [...this.#unanswered, ...queued].map(([shard, { id, captures }]) => ({
       url: `${this.link.base}/v1/captures`,
       headers: this.link.headers(shard, id),

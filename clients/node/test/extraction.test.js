@@ -1,27 +1,36 @@
-// What the package takes from URLs, headers and bodies. The Python package runs the same cases.
+// What the package takes from URLs, headers and bodies. The Python package and the agent run the same cases.
 "use strict";
 
 const assert = require("node:assert/strict");
 const { test } = require("node:test");
 const cases = require("../../tests/cases.json");
-const bodies = require("../src/bodies.js");
+const prompts = require("../src/prompt.js");
+const { safeBody } = require("../src/refusal.js");
+const { keepEnds, usage } = require("../src/usage.js");
 const redact = require("../src/redact.js");
 
-const endsOf = (body) => bodies.keepEnds("", Buffer.from(body));
+const endsOf = (body) => keepEnds("", Buffer.from(body));
 const kept = (name, value) => redact.headers([[name, value]], "the_secret", [])[name] ?? null;
 
 const readers = {
   endpoint: (url) => redact.endpoint(url).url,
-  model: bodies.model,
-  usage: (body) => bodies.usage(endsOf(body)),
-  error_code: (body) => bodies.errorCode(endsOf(body), 429, "the_secret"),
-  estimate: bodies.estimate,
+  model: (body) => prompts.model(prompts.parse(body)),
+  usage: (body) => usage(endsOf(body)),
+  estimate: (body) => prompts.estimate(prompts.parse(Buffer.from(body))),
 };
 for (const [name, read] of Object.entries(readers)) {
   test(name, () => {
     for (const [input, expected] of cases[name]) assert.deepEqual(read(input) ?? null, expected, input);
   });
 }
+
+test("body", () => {
+  for (const [status, body, expected] of cases.body) {
+    const sent = safeBody(status, endsOf(body))?.replace(/[\s\\]/g, "");
+    const found = sent && [...expected.keeps, ...expected.drops].filter((part) => sent.includes(part));
+    assert.deepEqual(found, expected?.keeps, body);
+  }
+});
 
 test("headers", () => {
   for (const name of cases.kept_headers) assert.equal(kept(name, "text"), "text", name);
@@ -37,9 +46,9 @@ test("usage is found in bounded memory, however long the stream and wherever it 
     for (const size of [7, 5000, 200_000]) {
       const body = Buffer.from(start + 'data: {"text":"é"}\n\n'.repeat(events) + end);
       let ends = "";
-      for (let at = 0; at < body.length; at += size) ends = bodies.keepEnds(ends, body.subarray(at, at + size));
+      for (let at = 0; at < body.length; at += size) ends = keepEnds(ends, body.subarray(at, at + size));
       assert.ok(ends.length <= 112 * 1024);
-      assert.deepEqual(bodies.usage(ends), { input_tokens: 5, output_tokens: 7 });
+      assert.deepEqual(usage(ends), { input_tokens: 5, output_tokens: 7 });
     }
   }
 });

@@ -183,7 +183,15 @@ test("the queue is bounded, and delivered when the agent returns", async (t) => 
 
 test("a bad target or option is named and not quoted", () => {
   for (const target of [null, {}, class Client {}]) assert.throws(() => watch(target), /can watch an instance/);
-  const bad = { priority: "canary", maxWaitMs: NaN, account: 7, url: "ftp://canary", token: "canary\nx", maxWait: 1 };
+  const bad = {
+    priority: "canary",
+    maxWaitMs: NaN,
+    account: 7,
+    url: "ftp://canary",
+    hosts: [],
+    token: "canary\nx",
+    maxWait: 1,
+  };
   Object.assign(bad, { shard: 7, pace: "false", extraHeaders: [7] });
   for (const [name, value] of Object.entries(bad)) {
     const isClear = ({ message }) => message.includes(name) && !message.includes("canary");

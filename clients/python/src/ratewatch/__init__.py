@@ -1,16 +1,58 @@
 """Reports the rate-limit headers that HTTP clients see to a ratewatch agent, and paces their calls."""
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from typing import TypeVar
 
-from . import _httpx, _requests
-from ._options import Options, Priority, header_names, text_option
-from ._redact import HeaderRule
-from ._reporter import Stats, flush, reporter_for, stats
+from . import _context
+from ._children import instrument_children
+from ._libraries import hook_all
+from ._objects import bind
+from ._options import Priority, from_arguments, from_environment
+from ._reporter import Stats, flush, stats
 
-__all__ = ["Priority", "Stats", "flush", "stats", "watch"]
+__all__ = ["Priority", "Stats", "flush", "instrument", "scope", "stats", "watch"]
 
 _Target = TypeVar("_Target")
+
+
+def instrument(
+    *,
+    client: str | None = None,
+    provider: str | None = None,
+    account: str | None = None,
+    shard: str | None = None,
+    extra_headers: Iterable[str] | None = None,
+    hosts: Iterable[str] | None = None,
+    pace: bool | None = None,
+    max_wait: float | None = None,
+    priority: Priority | None = None,
+    url: str | None = None,
+    token: str | None = None,
+) -> None:
+    """Watches this process's calls to rate-limited hosts through httpx, requests, urllib3, botocore and aiohttp.
+
+    An option that is not given comes from `RATEWATCH_` and its name in capitals. Calling it again replaces the options.
+
+    Args:
+        client: The calling service. Defaults to `OTEL_SERVICE_NAME`.
+        provider: The provider's name, where the URL does not tell it (behind a gateway).
+        account: Whose quota this is, where no response header tells it. Never a credential.
+        shard: What a load balancer picks the agent by. Defaults to `account`, then `provider`, then the URL's host.
+        extra_headers: More response headers to send, for a dialect in the agent's config.
+        hosts: Hosts to watch always, and with `!` in front, never. `*` matches anything.
+        pace: Whether each attempt waits until the agent sees room for it. Off by default.
+        max_wait: The longest that pacing holds one attempt, in seconds. Defaults to 60.
+        priority: The place of these calls among the waiters. Defaults to "normal".
+        url: The agent. Defaults to `http://127.0.0.1:17429`.
+        token: The agent's sender token.
+
+    Raises:
+        ValueError: An option is invalid.
+    """
+    _context.instrumented = _context.Choice(from_environment(), from_arguments(locals()))
+    hook_all()
+    instrument_children()
 
 
 def watch(
@@ -20,57 +62,45 @@ def watch(
     provider: str | None = None,
     account: str | None = None,
     shard: str | None = None,
-    extra_headers: Iterable[str] = (),
-    pace: bool = False,
-    max_wait: float = 60.0,
-    priority: Priority = "normal",
+    extra_headers: Iterable[str] | None = None,
+    pace: bool | None = None,
+    max_wait: float | None = None,
+    priority: Priority | None = None,
     url: str | None = None,
     token: str | None = None,
 ) -> _Target:
-    """Hooks `target` in place and returns it. Watching it again replaces the options.
+    """Watches every call of `target`, and returns it. The options are those of `instrument`, and overrule them.
 
     Args:
-        target: An `openai` or `anthropic` client, an `httpx` or `httpx2` client, or a `requests.Session`.
-        client: The calling service. Defaults to `RATEWATCH_CLIENT`, then `OTEL_SERVICE_NAME`.
-        provider: The provider's name, where the URL does not tell it (behind a gateway).
-        account: Whose quota this is, where no response header tells it. Never a credential.
-        shard: What a load balancer picks the agent by. Defaults to `account`, then `provider`, then the URL's host.
-        extra_headers: More response headers to send, for a dialect in the agent's config.
-        pace: Whether each attempt waits until the agent sees room for it.
-        max_wait: The longest that pacing holds one attempt, in seconds.
-        priority: The place of this client's calls among the waiters.
-        url: The agent. Defaults to `RATEWATCH_URL`, then `http://127.0.0.1:17429`.
-        token: The agent's sender token. Defaults to `RATEWATCH_TOKEN`.
+        target: A client of openai, anthropic, google-genai, boto3 or httpx, a LangChain chat or embedding model, a
+            session of requests or aiohttp, or a pool of urllib3. Watching it again replaces the options.
 
     Raises:
-        TypeError: `target` is none of those clients.
+        TypeError: `target` is none of those.
         ValueError: An option is invalid.
     """
-    options = Options(
-        client=text_option("client", client, "RATEWATCH_CLIENT", "OTEL_SERVICE_NAME"),
-        provider=text_option("provider", provider),
-        account=text_option("account", account),
-        shard=text_option("shard", shard),
-        header_rule=HeaderRule(header_names(extra_headers)),
-        pace=pace,
-        max_wait=max_wait,
-        priority=priority,
-    )
-    reporter = reporter_for(
-        text_option("url", url, "RATEWATCH_URL") or "http://127.0.0.1:17429",
-        text_option("token", token, "RATEWATCH_TOKEN"),
-    )
-    # The SDKs keep their httpx client in `_client`, and share it with the copies that `with_options` makes.
-    http = None if isinstance(target, type) else getattr(target, "_client", target)
-    if hasattr(http, "event_hooks"):
-        _httpx.install(http, options, reporter)
-    elif hasattr(http, "get_adapter"):
-        _requests.install(http, options, reporter)
-    else:
+    if not bind(target, _context.Choice(from_environment(), from_arguments(locals()))):
         raise TypeError(
-            f"ratewatch cannot watch a {type(target).__name__}: pass an instance of an openai, anthropic, httpx or "
-            "httpx2 client, or of requests.Session"
+            f"ratewatch cannot watch a {type(target).__name__}: pass an instance of an SDK's or an HTTP library's "
+            "client, or call ratewatch.instrument() and put the calls in a ratewatch.scope()"
         )
-    if pace:
-        reporter.send_promptly()
+    hook_all()
     return target
+
+
+def scope(
+    *,
+    client: str | None = None,
+    provider: str | None = None,
+    account: str | None = None,
+    shard: str | None = None,
+    pace: bool | None = None,
+    max_wait: float | None = None,
+    priority: Priority | None = None,
+) -> AbstractContextManager[None]:
+    """Overrules the options of the watched calls in a `with` block, and in the async tasks that the block starts.
+
+    Raises:
+        ValueError: An option is invalid.
+    """
+    return _context.Scope(from_arguments(locals()))

@@ -1,5 +1,6 @@
 """HTTP to the agent. It uses `http.client`, which knows nothing of the application's hooks and proxy settings."""
 
+import contextlib
 import functools
 import http.client
 import json
@@ -41,21 +42,27 @@ def _tls() -> ssl.SSLContext:
     return ssl.create_default_context()
 
 
+class Address(NamedTuple):
+    is_tls: bool
+    host: str
+    port: int | None
+    # The host and the port, as a request names them.
+    authority: str
+    prefix: str
+
+    @classmethod
+    def parse(cls, url: str) -> "Address":
+        with contextlib.suppress(ValueError):
+            parts = urlsplit(url if "://" in url else f"http://{url}")
+            if parts.scheme in ("http", "https") and (host := parts.hostname) and re.fullmatch(r"[\w.:-]+", host):
+                authority = parts.netloc.rpartition("@")[2].lower()
+                return cls(parts.scheme == "https", host, parts.port, authority, parts.path.rstrip("/"))
+        raise ValueError("must be the agent's URL, such as http://HOST:PORT")
+
+
 class Link:
     def __init__(self, url: str, token: str | None) -> None:
-        try:
-            parts = urlsplit(url if "://" in url else f"http://{url}")
-            self._host, self._port = parts.hostname or "", parts.port
-            is_valid = parts.scheme in ("http", "https") and re.fullmatch(r"[\w.:-]+", self._host)
-        except ValueError:
-            is_valid = False
-        if not is_valid:
-            raise ValueError("ratewatch: the agent's URL (url or RATEWATCH_URL) must look like http://HOST:PORT")
-        if token and not re.fullmatch(r"[ -~]+", token):
-            raise ValueError("ratewatch: the token (token or RATEWATCH_TOKEN) must be printable ASCII")
-        self.address = parts.netloc.rpartition("@")[2]
-        self._is_tls = parts.scheme == "https"
-        self._prefix = parts.path.rstrip("/")
+        self._is_tls, self._host, self._port, self.address, self._prefix = Address.parse(url)
         self._headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
         self._idle: deque[tuple[http.client.HTTPConnection, float]] = deque()
         # While set, calls do not ask the agent. The reporter's thread clears it, so no call waits to find out.

@@ -1,50 +1,142 @@
-"""What the caller chose for one watched client."""
+"""The options: how they are checked, and what a call makes of them."""
 
+import functools
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 from urllib.parse import quote
 
+from ._hosts import HostFilter
+from ._link import Address
 from ._redact import HeaderRule
+from ._reporter import Reporter, reporter_for
 
 Priority = Literal["low", "normal", "high"]
+# Checked options as (name, value). Of two with one name the later wins, so layers are joined with `+`.
+Layer = tuple[tuple[str, Any], ...]
+
+_SWITCHES = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
 
 
-def text_option(name: str, value: object, *variables: str) -> str | None:
-    """The first of the value and the environment variables that is not blank, trimmed."""
-    if value and not isinstance(value, str):
-        raise ValueError(f"ratewatch: {name} must be a string")
-    candidates = (str(value or ""), *(os.environ.get(variable, "") for variable in variables))
-    return next(filter(None, map(str.strip, candidates)), None)
+def _text(value: object) -> str | None:
+    if not isinstance(value, str):
+        raise ValueError("must be a string")
+    return value.strip() or None
 
 
-def header_names(given: Iterable[str]) -> list[str]:
-    names = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    return [text.lower() for name in names if (text := text_option("each of extra_headers", name))]
+def _url(value: object) -> str | None:
+    if url := _text(value):
+        Address.parse(url)
+    return url
+
+
+def _token(value: object) -> str | None:
+    if (token := _text(value)) and not re.fullmatch(r"[ -~]+", token):
+        raise ValueError("must be printable ASCII")
+    return token
+
+
+def _names(value: object) -> tuple[str, ...]:
+    items: list[Any] = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if not all(isinstance(item, str) for item in items):
+        raise ValueError("must be a list of strings")
+    return tuple(",".join(items).lower().replace(",", " ").split())
+
+
+def _hosts(value: object) -> tuple[str, ...]:
+    patterns = _names(value)
+    if not all(re.fullmatch(r"!?[\w.*:\[\]-]+", pattern) for pattern in patterns):
+        raise ValueError("must list hosts such as api.example.com, *.example.com:8443 or !example.com, and no URL")
+    return patterns
+
+
+def _pace(value: object) -> bool:
+    if isinstance(value, str):  # "false" would turn it on.
+        raise ValueError("must be true or false")
+    return bool(value)
+
+
+def _max_wait(value: object) -> float:
+    if not (isinstance(value, int | float) and value >= 0):
+        raise ValueError("must be a number of seconds, 0 or more")
+    return value
+
+
+def _priority(value: object) -> object:
+    if value not in get_args(Priority):
+        raise ValueError("must be 'low', 'normal' or 'high'")
+    return value
+
+
+def _seconds(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None
+
+
+# Each option's check, and how its environment variable is read.
+_OPTIONS: dict[str, tuple[Callable[[object], object], Callable[[str], object]]] = {
+    "client": (_text, str),
+    "provider": (_text, str),
+    "account": (_text, str),
+    "shard": (_text, str),
+    "extra_headers": (_names, str),
+    "hosts": (_hosts, str),
+    "pace": (_pace, lambda text: _SWITCHES.get(text.lower(), text)),
+    "max_wait": (_max_wait, _seconds),
+    "priority": (_priority, str.lower),
+    "url": (_url, str),
+    "token": (_token, str),
+}
+
+
+def _checked(name: str, value: object, shown_as: str) -> Layer:
+    try:
+        checked = _OPTIONS[name][0](value)
+    except ValueError as error:
+        raise ValueError(f"ratewatch: {shown_as} {error}") from None
+    return () if checked is None else ((name, checked),)
+
+
+def from_arguments(arguments: Mapping[str, object]) -> Layer:
+    """An argument that is None or blank is not set."""
+    given = {name: value for name, value in arguments.items() if name in _OPTIONS and value is not None}
+    return sum((_checked(name, value, name) for name, value in given.items()), ())
+
+
+def from_environment() -> Layer:
+    layer: Layer = ()
+    for name, variable in [
+        ("client", "OTEL_SERVICE_NAME"),
+        *((name, f"RATEWATCH_{name.upper()}") for name in _OPTIONS),
+    ]:
+        if text := os.environ.get(variable, "").strip():
+            layer += _checked(name, _OPTIONS[name][1](text), variable)
+    return layer
+
+
+_header_rule = functools.cache(HeaderRule)
+_host_filter = functools.cache(HostFilter)
 
 
 @dataclass(frozen=True)
 class Options:
-    client: str | None
-    provider: str | None
-    account: str | None
-    shard: str | None
-    header_rule: HeaderRule
-    pace: bool
-    max_wait: float
-    priority: Priority
+    client: str | None = None
+    provider: str | None = None
+    account: str | None = None
+    shard: str | None = None
+    extra_headers: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()
+    pace: bool = False
+    max_wait: float = 60.0
+    priority: Priority = "normal"
+    url: str = "http://127.0.0.1:17429"
+    token: str | None = None
 
-    def __post_init__(self) -> None:
-        if self.priority not in get_args(Priority):
-            raise ValueError("ratewatch: priority must be 'low', 'normal' or 'high'")
-        if not (isinstance(self.max_wait, int | float) and self.max_wait >= 0):
-            raise ValueError("ratewatch: max_wait must be a number of seconds, 0 or more")
-        if isinstance(self.pace, str):  # "false", as read from the environment, would turn it on.
-            raise ValueError("ratewatch: pace must be True or False")
-
-    @cached_property
+    @functools.cached_property
     def labels(self) -> dict[str, str]:
         """The fields that go on every capture and acquire."""
         labels = {"client": self.client, "provider": self.provider, "account": self.account}
@@ -52,7 +144,7 @@ class Options:
         labels["priority"] = self.priority if self.pace else None
         return {name: value for name, value in labels.items() if value}
 
-    @cached_property
+    @functools.cached_property
     def shard_header(self) -> str:
         """Empty if the host is to decide.
 
@@ -60,3 +152,24 @@ class Options:
         another agent than the rest.
         """
         return quote(self.shard or self.account or self.provider or "", safe="")
+
+    @functools.cached_property
+    def header_rule(self) -> HeaderRule:
+        return _header_rule(self.extra_headers)
+
+    @functools.cached_property
+    def host_filter(self) -> HostFilter:
+        return _host_filter(self.hosts, Address.parse(self.url).authority)
+
+    @functools.cached_property
+    def reporter(self) -> Reporter:
+        """Made by the first call, which comes after a server has forked its workers or set up gevent."""
+        reporter = reporter_for(self.url, self.token)
+        if self.pace:
+            reporter.send_promptly()
+        return reporter
+
+
+@functools.lru_cache(maxsize=1024)
+def resolve(layers: Layer) -> Options:
+    return Options(**dict(layers))

@@ -5,7 +5,6 @@ import time
 from collections.abc import Generator
 from typing import Any, NamedTuple
 
-from . import _bodies
 from ._call import Call
 from ._lane import Lane
 from ._link import ANSWER_TIMEOUT, FAILURES, Answer, is_readable
@@ -21,7 +20,6 @@ _POLL = 0.2
 # Between two calls that ask again when the agent is back.
 _RETURN_GAP = 0.003
 _MAX_RETURN_DELAY = 1.0
-_TOKEN_COUNTING_PATHS = ("/count_tokens", "/input_tokens", ":countTokens")
 
 
 class Pause(NamedTuple):
@@ -31,11 +29,11 @@ class Pause(NamedTuple):
     sock: socket.socket | None = None
 
 
-def pauses(call: Call, lane: Lane, body: bytes) -> Generator[Pause, None, None]:
+def pauses(call: Call, lane: Lane) -> Generator[Pause, None, None]:
     """The pauses that the call must make before it goes ahead. The steps between them may block briefly."""
     wait = _Wait(call, lane)
     try:
-        yield from wait.run({} if call.fields["url"].endswith(_TOKEN_COUNTING_PATHS) else _bodies.estimate(body))
+        yield from wait.run(call.estimate)
     except Exception as error:
         hook_failed(error)
     finally:
@@ -47,7 +45,7 @@ class _Wait:
     def __init__(self, call: Call, lane: Lane) -> None:
         self._call, self._lane, self._link = call, lane, call.reporter.link
         self.waiter = lane.join(time.monotonic())
-        self._deadline = self.waiter.arrived + call.options.max_wait
+        self._deadline = self.waiter.arrived + call.max_wait
         # Going ahead early would take the room that is kept for others, which only the highest priority may do.
         self._may_give_up_early = call.options.priority == "high"
 
@@ -112,8 +110,8 @@ class _Wait:
         question = {**call.fields, **tokens, "max_wait_ms": int(max(ask_ends - now, 0) * 1000)}
         question["waited_ms"] = int((now - self.waiter.arrived) * 1000)
         question["hold"] = ask_ends < self._deadline or not self._may_give_up_early
-        if scope := call.known_scope():
-            question["headers"] = scope
+        if account := call.known_account():
+            question["headers"] = account
         connection = link.send("/v1/acquire", call.shard, question, ANSWER_TIMEOUT)
         try:
             while True:
@@ -122,7 +120,11 @@ class _Wait:
                     break
                 now = time.monotonic()
                 is_check_due = now - max(link.last_heard, link.last_checked) >= _SILENCE
-                if link.is_down or now > ask_ends + ANSWER_TIMEOUT or (is_check_due and not link.is_healthy(call.shard)):
+                if (
+                    link.is_down
+                    or now > ask_ends + ANSWER_TIMEOUT
+                    or (is_check_due and not link.is_healthy(call.shard))
+                ):
                     raise TimeoutError
         except BaseException:
             connection.close()  # Frees the place in the agent's queue.

@@ -6,35 +6,29 @@ from collections.abc import Iterable
 from typing import NamedTuple
 from urllib.parse import quote, urlsplit
 
-_SCOPE_NAMES = ("openai-organization", "openai-project", "anthropic-organization-id", "anthropic-workspace-id")
-# LiteLLM passes the provider's headers on under this prefix.
-_SCOPE_HEADERS = (*_SCOPE_NAMES, *(f"llm_provider-{name}" for name in _SCOPE_NAMES))
+from ._rules import RULES
 
-_MAX_VALUE_LENGTH = 1024
-_MAX_REMEMBERED_NAMES = 1024
-_ALLOWED_NAME = re.compile(
-    r"limit|remaining|quota|throttl|retry[-_]after|-usage$|x-mbx-(used|order)|anthropic-(priority|fast)-"
-    r"|^(date|age|x-from-cache|x-amzn-errortype)$|openai-processing-ms$"
-)
-# Behind a gateway, only these tell the agent whose rules apply.
-_PROVIDER_SIGNATURE = re.compile(
-    r"openai-version|azureml-model-|x-ms-deployment-name|x-groq-|mistral-correlation-id|x-amzn-bedrock-|x-gitlab-meta"
-    r"|x-github-(request-id|media-type|api-version)|x-twitter-response-tags|x-okta-request-id|x-mbx-uuid"
-    r"|x-(zendesk|shopify)-api-version|x-hubspot-correlation-id|stripe-version"
-)
-_SECRET_NAME = re.compile(r"key|secret|auth|cookie|password|credential|signature|session|token(?!s|limit)")
-_QUANTITY = re.compile(r"[\d.]{1,13}(ms|s)?")
-_PARTITION_KEY = re.compile(r';\s*pk=(:[^:]*:|"[^"]*"|[^;,]*)')
+# Libraries give headers as they were on the wire, or decoded as Latin-1.
+RawHeaders = Iterable[tuple[bytes, bytes]] | Iterable[tuple[str, str]]
 
-# Webhooks and bot APIs put their secret in the path: a long segment in mixed case, a long unbroken one, or a UUID.
-_SECRET_SEGMENT = re.compile(r"^(?=.*[a-z])(?=.*[A-Z]).{20}|[A-Za-z0-9]{24}|[0-9a-fA-F-]{36}")
-_BEFORE_A_MODEL = ("deployments", "models", "model")
+_HEADERS = RULES["headers"]
+_SENT, _SECRET_NAME, _QUANTITY, _STRIPPED = (
+    re.compile(_HEADERS[name]) for name in ("send", "secret_name", "quantity", "strip")
+)
+_SECRET_SEGMENTS = [[re.compile(pattern) for pattern in row] for row in RULES["url"]["secret_segment"]]
+_BEFORE_A_MODEL = RULES["url"]["before_a_model"]
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
+_MAX_REMEMBERED_NAMES = 1024
+
+# `ratewatch proxy` sets these on a response that it has reported itself, or that is its own failure.
+PROXY_MARKS = frozenset(("ratewatch-counted", "ratewatch-error"))
 
 
 class Endpoint(NamedTuple):
     url: str
     host: str
+    # The path segment that names a model or a deployment, if there is one.
+    model: str | None
 
 
 def endpoint(url: str) -> Endpoint:
@@ -47,30 +41,36 @@ def _endpoint(url: str) -> Endpoint:
     parts = urlsplit(url)
     host = parts.netloc.rpartition("@")[2].lower().removesuffix(_DEFAULT_PORTS.get(parts.scheme, ""))
     segments = [segment.partition(";")[0] for segment in parts.path.split("/")]
-    path = "/".join(
-        "_" if before not in _BEFORE_A_MODEL and _SECRET_SEGMENT.search(segment) else segment
-        for before, segment in zip(["", *segments], segments, strict=False)
-    )
-    return Endpoint(f"{parts.scheme}://{host}{path}", quote(host, safe=":[]"))
+    model = None
+    for index, (before, segment) in enumerate(zip(["", *segments], segments, strict=False)):
+        if before in _BEFORE_A_MODEL:
+            model = segment
+        elif any(all(pattern.search(segment) for pattern in row) for row in _SECRET_SEGMENTS):
+            segments[index] = "_"
+    return Endpoint(f"{parts.scheme}://{host}{'/'.join(segments)}", quote(host, safe=":[]"), model)
 
 
-def _text(value: bytes) -> str:
+def lower_case(name: bytes | str) -> str:
+    return (name if isinstance(name, str) else name.decode("latin-1")).lower()
+
+
+def _text(value: bytes | str) -> str:
     """HTTP's own encoding is Latin-1, but a server in Go writes a reset such as 900µs in UTF-8."""
     try:
-        return value.decode()
-    except UnicodeDecodeError:
-        return value.decode("latin-1")
+        return (value.encode("latin-1") if isinstance(value, str) else value).decode()
+    except UnicodeError:
+        return value if isinstance(value, str) else value.decode("latin-1")
 
 
 class HeaderRule:
-    """Keeps the rate-limit, scope, signature and `extra` headers."""
+    """Keeps the headers that the agent reads, and the `extra` ones."""
 
     def __init__(self, extra: Iterable[str]) -> None:
-        self._named = {*_SCOPE_HEADERS, *extra}
+        self._named = {*PROXY_MARKS, *extra}
         # For each name as sent: None if it is dropped, else its lower case and whether it sounds like a credential's.
-        self._verdicts: dict[bytes, tuple[str, bool] | None] = {}
+        self._verdicts: dict[bytes | str, tuple[str, bool] | None] = {}
 
-    def apply(self, raw: Iterable[tuple[bytes, bytes]], secret: str) -> dict[str, str]:
+    def apply(self, raw: RawHeaders, secret: str) -> dict[str, str]:
         """Also drops any header that repeats the request's `secret`."""
         kept: dict[str, str] = {}
         for raw_name, raw_value in raw:
@@ -78,26 +78,27 @@ class HeaderRule:
                 verdict = self._verdicts[raw_name]
             except KeyError:
                 verdict = self._judge(raw_name)
-            if verdict is None or len(raw_value) > _MAX_VALUE_LENGTH:
+            if verdict is None or len(raw_value) > _HEADERS["max_value_bytes"]:
                 continue
             name, sounds_secret = verdict
             value = _text(raw_value)
-            if "pk=" in value:
-                value = _PARTITION_KEY.sub("", value)
+            if ";" in value:
+                value = _STRIPPED.sub("", value)
             if (secret and secret in value) or (sounds_secret and not _QUANTITY.fullmatch(value)):
                 continue
             kept[name] = f"{kept[name]}, {value}" if name in kept else value
         return kept
 
-    def _judge(self, raw_name: bytes) -> tuple[str, bool] | None:
+    def _judge(self, raw_name: bytes | str) -> tuple[str, bool] | None:
         if len(self._verdicts) >= _MAX_REMEMBERED_NAMES:
             self._verdicts.clear()
-        name = raw_name.decode("latin-1").lower()
-        is_allowed = name in self._named or _ALLOWED_NAME.search(name) or _PROVIDER_SIGNATURE.match(name)
-        verdict = self._verdicts[raw_name] = (name, bool(_SECRET_NAME.search(name))) if is_allowed else None
+        name = lower_case(raw_name)
+        dashed = name.replace("_", "-")
+        is_sent = name in self._named or _SENT.search(dashed)
+        verdict = self._verdicts[raw_name] = (name, bool(_SECRET_NAME.search(dashed))) if is_sent else None
         return verdict
 
 
-def scope_of(kept: dict[str, str]) -> dict[str, str]:
+def account_headers(kept: dict[str, str]) -> dict[str, str]:
     """Those of the headers that name an account."""
-    return {name: kept[name] for name in _SCOPE_HEADERS if name in kept}
+    return {name: kept[name] for name in _HEADERS["scope"] if name in kept}

@@ -121,7 +121,9 @@ class Reporter:
             self._is_running = False
             hook_failed(error)
             return
-        # A `multiprocessing` child ends without running `atexit`.
+        # The children of `multiprocessing` and Celery end without running `atexit`.
+        if signals := sys.modules.get("celery.signals"):
+            signals.worker_process_shutdown.connect(_flush_at_exit)
         if util := sys.modules.get("multiprocessing.util"):
             util.Finalize(None, _flush_at_exit, exitpriority=0)
 
@@ -132,7 +134,7 @@ class Reporter:
                 self._changed.wait_for(lambda: self._queue or self._unanswered or self._missed_shard is not None)
                 self._changed.wait_for(lambda: self._is_hurried, pause)
                 self._is_hurried = False
-                shards = {shard: [] for shard in self._unanswered} | self._take()
+                shards: dict[str, list[Entry]] = {shard: [] for shard in self._unanswered} | self._take()
                 has_more = bool(self._queue) and self._queue[0].held_until <= time.monotonic()
                 missed_shard = self._missed_shard
             is_delivered = all([self._deliver(shard, entries) for shard, entries in shards.items()])  # noqa: C419
@@ -221,7 +223,7 @@ def stats() -> Stats:
     return Stats(*map(sum, zip(Stats(0, 0, 0), *counts, strict=True)))
 
 
-def _flush_at_exit() -> None:
+def _flush_at_exit(**_: object) -> None:
     # Both exit handlers may run, and a hanging agent must cost only one wait.
     global _has_failed_at_exit
     _has_failed_at_exit = _has_failed_at_exit or not flush()

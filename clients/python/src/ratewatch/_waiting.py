@@ -10,6 +10,7 @@ from typing import Any
 
 from ._call import Call
 from ._link import is_readable
+from ._log import hook_failed, never_raises
 from ._pacing import Pause, pauses
 
 _MAX_THREADS = 32
@@ -17,10 +18,11 @@ _MAX_THREADS = 32
 _SOCKET_POLL = 0.005
 
 
-def pace(call: Call, body: bytes) -> None:
+@never_raises
+def pace(call: Call) -> None:
     if call.lane is None:
         return
-    with contextlib.closing(pauses(call, call.lane, body)) as steps:
+    with contextlib.closing(pauses(call, call.lane)) as steps:
         for seconds, sock in steps:
             if sock:
                 is_readable(sock, seconds)
@@ -28,13 +30,13 @@ def pace(call: Call, body: bytes) -> None:
                 time.sleep(seconds)
 
 
-async def pace_async(call: Call, body: bytes) -> None:
+async def pace_async(call: Call) -> None:
     """Runs the short steps on a thread and the long pauses on the event loop, so that a waiter holds no thread."""
     if call.lane is None:
         return
     import asyncio  # Slow to import, and most programs that never get here have no need of it.
 
-    steps = pauses(call, call.lane, body)
+    steps = pauses(call, call.lane)
     try:
         loop = asyncio.get_running_loop()
     except RuntimeError:
@@ -44,6 +46,8 @@ async def pace_async(call: Call, body: bytes) -> None:
     try:
         while pause := await asyncio.wrap_future(step := _threads().submit(next, steps, None)):
             await _pause_in_asyncio(asyncio, loop, pause)
+    except Exception as error:  # Out of threads or descriptors, or shutting down.
+        hook_failed(error)
     finally:
         if step:  # A cancelled call's step may still be running.
             step.add_done_callback(lambda _: steps.close())

@@ -1,10 +1,10 @@
-// Watches a response's body. `response.clone()` will not do: it buffers a stream that nobody reads, makes the caller's
+// Watches a `fetch` response's body. `response.clone()` will not do: it buffers a stream that nobody reads, makes the caller's
 // cancel wait for ours, and turns an abort into an unhandled rejection.
 "use strict";
 
-const { ERROR_BODY_WAIT_MS } = require("./call.js");
+const { ERROR_BODY_WAIT_MS } = require("../call.js");
 
-/** @typedef {import("./call.js").Call} Call */
+/** @typedef {import("../call.js").Call} Call */
 /** @typedef {{done?: boolean, value?: unknown}} Step */
 
 const MAX_READ_AHEAD_BYTES = 64 * 1024;
