@@ -66,7 +66,7 @@ fn both_transports_carry_what_a_scrape_does_over_tls_and_flush_on_sigterm() {
 }
 
 #[test]
-fn ten_thousand_buckets_arrive_whole_in_messages_that_a_collector_takes() {
+fn ten_thousand_buckets_arrive_whole_in_messages_that_datadog_takes() {
     for protocol in PROTOCOLS {
         let collector = Collector::start(None);
         let agent = exporting(&collector, protocol).env("OTEL_METRIC_EXPORT_INTERVAL", "1000").start();
@@ -81,10 +81,24 @@ fn ten_thousand_buckets_arrive_whole_in_messages_that_a_collector_takes() {
         drop(agent);
 
         let sizes: Vec<_> = collector.inbox.received.lock().iter().map(|(_, request)| request.encoded_len()).collect();
-        assert!(sizes.iter().sum::<usize>() > 4 << 20 && sizes.iter().all(|&size| size < 4 << 20), "{sizes:?}");
+        assert!(sizes.iter().sum::<usize>() > 4 << 20 && sizes.iter().all(|&size| size < 500_000), "{sizes:?}");
         let limits: Vec<_> =
             collector.samples().into_iter().filter(|sample| sample.name == "ratelimit_limit").collect();
         assert_eq!(comparable(&limits).len(), 10_000, "{protocol}");
+    }
+}
+
+#[test]
+fn a_backend_with_a_smaller_limit_gets_every_delta_once() {
+    for protocol in PROTOCOLS {
+        let collector = Collector::start(None);
+        collector.inbox.max_bytes.store(50_000, Ordering::SeqCst);
+        let launch = exporting(&collector, protocol).env("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE", "delta");
+        let mut agent = launch.start();
+        agent.send(&(0..300).map(|account| openai(&format!("org-{account}"), 100)).collect());
+        assert!(agent.stop().success());
+        assert_eq!(total(&collector, "ratelimit_responses_total"), 300.0, "{protocol}");
+        assert!(agent.process.log().contains("too large"), "{}", agent.process.log());
     }
 }
 

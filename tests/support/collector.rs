@@ -2,7 +2,7 @@
 
 use std::io::Read;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU16, Ordering};
+use std::sync::atomic::{AtomicU16, AtomicUsize, Ordering};
 
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, StatusCode};
@@ -36,6 +36,8 @@ pub struct Inbox {
     pub received: Arc<Mutex<Vec<(HeaderMap, ExportMetricsServiceRequest)>>>,
     /// The HTTP status to answer with.
     pub answer: Arc<AtomicU16>,
+    /// A larger message is rejected.
+    pub max_bytes: Arc<AtomicUsize>,
 }
 
 pub struct Collector {
@@ -46,7 +48,11 @@ pub struct Collector {
 
 impl Collector {
     pub fn start(tls: Option<tokio_rustls::TlsAcceptor>) -> Self {
-        let inbox = Inbox { received: Arc::default(), answer: Arc::new(AtomicU16::new(200)) };
+        let inbox = Inbox {
+            received: Arc::default(),
+            answer: Arc::new(AtomicU16::new(200)),
+            max_bytes: Arc::new(usize::MAX.into()),
+        };
         let grpc = MetricsServiceServer::new(inbox.clone()).accept_compressed(tonic::codec::CompressionEncoding::Gzip);
         let router = axum::Router::new()
             .route("/v1/metrics", axum::routing::post(over_http))
@@ -84,6 +90,7 @@ impl Inbox {
         match self.answer.load(Ordering::SeqCst) {
             HANG => std::future::pending().await,
             DISCARD => StatusCode::OK,
+            200 if request.encoded_len() > self.max_bytes.load(Ordering::SeqCst) => StatusCode::PAYLOAD_TOO_LARGE,
             200 => {
                 self.received.lock().push((headers, request));
                 StatusCode::OK
@@ -114,6 +121,7 @@ impl MetricsService for Inbox {
         let (metadata, _, request) = request.into_parts();
         match self.take(metadata.into_headers(), request).await {
             StatusCode::OK => Ok(ExportMetricsServiceResponse::default().into()),
+            StatusCode::PAYLOAD_TOO_LARGE => Err(tonic::Status::resource_exhausted("received message larger than max")),
             _ => Err(tonic::Status::unavailable("busy")),
         }
     }

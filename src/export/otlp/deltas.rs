@@ -52,7 +52,7 @@ impl Deltas {
         delta
     }
 
-    pub fn settle(&mut self, was_delivered: bool) {
+    pub fn finish_message(&mut self, was_delivered: bool) {
         self.delivered.extend(self.pending.drain(..).filter(|_| was_delivered));
     }
 

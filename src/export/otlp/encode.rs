@@ -1,4 +1,4 @@
-//! Series to OTLP messages, each well under the 4 MiB that a Collector takes by default.
+//! Series to OTLP messages, each of a bounded size.
 
 use opentelemetry_proto::tonic::common::v1::{AnyValue, KeyValue, any_value};
 use opentelemetry_proto::tonic::metrics::v1::metric::Data;
@@ -11,7 +11,8 @@ use super::deltas::{Deltas, Total};
 use crate::metrics::{Kind, Series, Sink, Value};
 use crate::model::{Now, Steady};
 
-const MESSAGE_BYTES: usize = 1 << 20;
+/// The tag and length before each point.
+const FRAMING_BYTES: usize = 3;
 
 pub struct Encoder<'a, F> {
     now: Now,
@@ -22,13 +23,15 @@ pub struct Encoder<'a, F> {
     family: Metric,
     metrics: Vec<Metric>,
     bytes: usize,
+    /// A message is sent once it has this many.
+    max_bytes: usize,
     /// Says whether the message was delivered. After one that was not, the rest wait for the next export.
     deliver: F,
     has_failed: bool,
 }
 
 impl<'a, F: FnMut(Vec<Metric>) -> bool> Encoder<'a, F> {
-    pub fn new(now: Now, started: Steady, deltas: Option<&'a mut Deltas>, deliver: F) -> Self {
+    pub fn new(now: Now, started: Steady, max_bytes: usize, deltas: Option<&'a mut Deltas>, deliver: F) -> Self {
         Self {
             now,
             started,
@@ -36,6 +39,7 @@ impl<'a, F: FnMut(Vec<Metric>) -> bool> Encoder<'a, F> {
             family: Metric::default(),
             metrics: Vec::new(),
             bytes: 0,
+            max_bytes,
             deliver,
             has_failed: false,
         }
@@ -54,7 +58,7 @@ impl<'a, F: FnMut(Vec<Metric>) -> bool> Encoder<'a, F> {
         self.has_failed = !(self.deliver)(std::mem::take(&mut self.metrics));
         self.bytes = 0;
         if let Some(deltas) = &mut self.deltas {
-            deltas.settle(!self.has_failed);
+            deltas.finish_message(!self.has_failed);
         }
     }
 
@@ -96,6 +100,7 @@ impl<F: FnMut(Vec<Metric>) -> bool> Sink for Encoder<'_, F> {
             return;
         }
         if self.metrics.last().is_none_or(|metric| metric.name != self.family.name) {
+            self.bytes += self.family.encoded_len();
             self.metrics.push(self.family.clone());
         }
         let total = self.total(&series);
@@ -114,19 +119,19 @@ impl<F: FnMut(Vec<Metric>) -> bool> Sink for Encoder<'_, F> {
                     explicit_bounds: bounds.to_vec(),
                     ..Default::default()
                 };
-                self.bytes += point.encoded_len();
+                self.bytes += point.encoded_len() + FRAMING_BYTES;
                 histogram.data_points.push(point);
             }
             (Some(Data::Gauge(Gauge { data_points }) | Data::Sum(Sum { data_points, .. })), _) => {
                 let value = Some(number_data_point::Value::AsDouble(total.sum));
                 let point =
                     NumberDataPoint { attributes, start_time_unix_nano, time_unix_nano, value, ..Default::default() };
-                self.bytes += point.encoded_len();
+                self.bytes += point.encoded_len() + FRAMING_BYTES;
                 data_points.push(point);
             }
             _ => unreachable!("a series is of its family's kind"),
         }
-        if self.bytes >= MESSAGE_BYTES {
+        if self.bytes >= self.max_bytes {
             self.flush();
         }
     }

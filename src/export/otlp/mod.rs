@@ -33,6 +33,10 @@ use crate::outbound;
 
 /// The longest that a collector's Retry-After is obeyed.
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+/// Under the smallest limit of the common backends, which is Datadog's 500 kB.
+const USUAL_MESSAGE_BYTES: usize = 450_000;
+/// A backend that rejects even this has some other reason.
+const SMALLEST_MESSAGE_BYTES: usize = 4096;
 
 /// Exports on a thread of its own until the agent has drained, and once more then.
 pub fn start(agent: &Arc<Agent>, target: Option<Target>) -> anyhow::Result<()> {
@@ -68,12 +72,21 @@ impl Exporter {
     fn run(self) {
         let mut deltas = self.target.is_delta.then(Deltas::default);
         let mut due = Instant::now() + self.target.interval;
-        let mut last_cause = None;
+        let (mut last_cause, mut max_bytes) = (None, USUAL_MESSAGE_BYTES);
         loop {
             let is_last =
                 self.runtime.block_on(self.agent.drained.run_until_cancelled(tokio::time::sleep_until(due))).is_none();
             due = Instant::now() + self.target.interval;
-            let failure = self.export(deltas.as_mut(), is_last).err();
+            let failure = loop {
+                match self.export(deltas.as_mut(), max_bytes, is_last) {
+                    Err(failure) if failure.is_too_large && max_bytes / 2 >= SMALLEST_MESSAGE_BYTES => max_bytes /= 2,
+                    result => break result.err(),
+                }
+                info!("the OTLP backend rejected a message as too large; sending about {max_bytes} bytes at a time");
+            };
+            if failure.as_ref().is_some_and(|failure| failure.is_too_large) {
+                max_bytes = USUAL_MESSAGE_BYTES;
+            }
             if let Some(pause) = failure.as_ref().and_then(|failure| failure.retry_after) {
                 due = due.max(Instant::now() + pause.min(LONGEST_PAUSE));
             }
@@ -91,9 +104,9 @@ impl Exporter {
         }
     }
 
-    fn export(&self, deltas: Option<&mut Deltas>, is_last: bool) -> Result<(), Failure> {
+    fn export(&self, deltas: Option<&mut Deltas>, max_bytes: usize, is_last: bool) -> Result<(), Failure> {
         let mut result = Ok(());
-        let mut encoder = Encoder::new(self.agent.now(), self.agent.clock.started(), deltas, |metrics| {
+        let mut encoder = Encoder::new(self.agent.now(), self.agent.clock.started(), max_bytes, deltas, |metrics| {
             match self.runtime.block_on(self.deliver(metrics, is_last)) {
                 Ok(0) => return true,
                 // The rest of the message was taken, and sending it again would not help.

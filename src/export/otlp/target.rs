@@ -17,6 +17,8 @@ use crate::config;
 
 /// The specification's default.
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(60);
+/// Datadog's intake rejects cumulative sums.
+const DELTA_DOMAINS: [&str; 3] = [".datadoghq.com", ".datadoghq.eu", ".ddog-gov.com"];
 
 /// It holds credentials, so it has no `Debug`.
 pub struct Target {
@@ -59,14 +61,15 @@ impl Target {
             identity.0.is_some() == identity.1.is_some(),
             "set both OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE and OTEL_EXPORTER_OTLP_CLIENT_KEY, or neither"
         );
+        let url = url(&endpoint, protocol)?;
         Ok(Some(Self {
-            url: url(&endpoint, protocol)?,
+            is_delta: temporality.map_or(takes_only_deltas(&url), |asked| asked != Temporality::Cumulative),
+            url,
             protocol,
             headers: Variable::otlp("HEADERS").map(|headers| header_map(&headers)).transpose()?.unwrap_or_default(),
             is_gzip: is_gzip.unwrap_or(false),
             timeout: millis(Variable::otlp("TIMEOUT"))?.unwrap_or(OTEL_EXPORTER_OTLP_TIMEOUT_DEFAULT),
             interval: millis(Variable::named("OTEL_METRIC_EXPORT_INTERVAL"))?.unwrap_or(DEFAULT_INTERVAL),
-            is_delta: temporality.is_some_and(|temporality| temporality != Temporality::Cumulative),
             roots: pem("CERTIFICATE")?,
             identity: identity.0.zip(identity.1),
             resource: resource(),
@@ -130,6 +133,10 @@ fn url(endpoint: &Variable, protocol: Protocol) -> anyhow::Result<Url> {
     Ok(url)
 }
 
+fn takes_only_deltas(url: &Url) -> bool {
+    url.domain().is_some_and(|host| DELTA_DOMAINS.iter().any(|domain| host.ends_with(domain)))
+}
+
 fn header_map(variable: &Variable) -> anyhow::Result<HeaderMap> {
     let header = |pair: &str| {
         let (name, value) = pair.split_once('=')?;
@@ -152,4 +159,16 @@ fn resource() -> Resource {
         .with_attribute(KeyValue::new("service.instance.id", format!("{:016x}", fastrand::u64(..))))
         .with_attributes(detected.iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone())).filter(is_named))
         .build()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_datadogs_hosts_default_to_deltas() {
+        let hosts = ["otlp.us5.datadoghq.com", "otlp.datadoghq.eu", "notdatadoghq.com", "collector"];
+        let urls = hosts.map(|host| Url::parse(&format!("https://{host}/v1/metrics")).unwrap());
+        assert_eq!(urls.each_ref().map(takes_only_deltas), [true, true, false, false]);
+    }
 }

@@ -16,7 +16,7 @@ use tonic::metadata::MetadataMap;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
 use url::Url;
 
-use super::Target;
+use super::target::Target;
 use crate::outbound;
 
 pub enum Transport {
@@ -29,12 +29,14 @@ pub enum Transport {
 pub struct Failure {
     pub cause: String,
     pub is_retryable: bool,
+    /// A smaller message may be taken.
+    pub is_too_large: bool,
     pub retry_after: Option<Duration>,
 }
 
 impl Failure {
     pub fn new(cause: impl ToString, is_retryable: bool) -> Self {
-        Self { cause: cause.to_string(), is_retryable, retry_after: None }
+        Self { cause: cause.to_string(), is_retryable, is_too_large: false, retry_after: None }
     }
 }
 
@@ -118,6 +120,7 @@ async fn post(
         return Err(Failure {
             cause: format!("it answered {status}"),
             is_retryable,
+            is_too_large: status == StatusCode::PAYLOAD_TOO_LARGE,
             retry_after: seconds.map(Duration::from_secs),
         });
     }
@@ -136,8 +139,12 @@ fn grpc_failure(status: tonic::Status) -> Failure {
             | Code::Unavailable
             | Code::DataLoss
     );
+    // These codes also mean that a backend is busy. Go's, Java's and Rust's servers word their size limits thus.
+    let is_too_large = matches!(status.code(), Code::ResourceExhausted | Code::OutOfRange)
+        && ["larger than", "exceeds maximum size", "too large"].iter().any(|words| status.message().contains(words));
+    let is_retryable = is_retryable && !is_too_large;
     match std::iter::successors(std::error::Error::source(&status), |error| error.source()).last() {
         Some(cause) => Failure::new(cause, true),
-        None => Failure::new(format!("it answered {:?}", status.code()), is_retryable),
+        None => Failure { is_too_large, ..Failure::new(format!("it answered {:?}", status.code()), is_retryable) },
     }
 }
