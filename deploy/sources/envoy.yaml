@@ -1,4 +1,5 @@
 # Put this in the HttpConnectionManager of the listener that proxies to providers.
+# Start Envoy with --file-flush-interval-msec 200. By default it holds its log for 10 s, which is most of a warning.
 # Envoy cannot log headers by pattern. For a header that is not here, add a line.
 access_log:
   - name: envoy.access_loggers.file
@@ -10,6 +11,8 @@ access_log:
         json_format:
           start_time: "%START_TIME%"
           response_code: "%RESPONSE_CODE%"
+          # Tells the provider's 503 from Envoy's own.
+          response_code_details: "%RESPONSE_CODE_DETAILS%"
           response_duration: "%RESPONSE_DURATION%"
           authority: "%REQ(:AUTHORITY)%"
           # Needs Envoy 1.34. Before that, leave it out: %REQ(:PATH)% would log the query.
@@ -19,6 +22,9 @@ access_log:
           retry_count: "%REQ(X-STAINLESS-RETRY-COUNT)%"
           date: "%RESP(DATE)%"
           age: "%RESP(AGE)%"
+          ratewatch-counted: "%RESP(RATEWATCH-COUNTED)%"
+          ratewatch-error: "%RESP(RATEWATCH-ERROR)%"
+          x-amzn-errortype: "%RESP(X-AMZN-ERRORTYPE)%"
           retry-after: "%RESP(RETRY-AFTER)%"
           retry-after-ms: "%RESP(RETRY-AFTER-MS)%"
           openai-organization: "%RESP(OPENAI-ORGANIZATION)%"

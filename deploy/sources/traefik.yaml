@@ -21,6 +21,9 @@ accessLog:
         X-Stainless-Retry-Count: keep
         Date: keep
         Age: keep
+        Ratewatch-Counted: keep
+        Ratewatch-Error: keep
+        X-Amzn-Errortype: keep
         Retry-After: keep
         Retry-After-Ms: keep
         Openai-Organization: keep

@@ -2,17 +2,16 @@
 
 use memchr::memmem;
 
-use super::fields::{self, strip_prefix_any_case};
-use super::flaw::{Flaw, MAX_HEADERS, MAX_RECORD_BYTES};
+use super::fields::{self, strip_prefix_any_case, valid_start};
+use super::flaw::{Decoded, Flaw, MAX_HEADERS, MAX_RECORD_BYTES};
 use super::json::Json;
-use super::record::{Decoded, Object};
-use super::splitter::valid_start;
+use super::object::Object;
 use crate::model::{Capture, Header};
 
 const VERSION_PREFIX: &str = "HTTP/";
 const LONGEST_STATUS_LINE: usize = 256;
-/// A refusal's body is read for its error code only if it is this short.
-const LONGEST_ERROR_BODY: usize = 64 * 1024;
+/// Of a longer body, only this much is read.
+const LONGEST_BODY: usize = 1 << 20;
 
 pub fn is_header_json(object: &Object<'_>) -> bool {
     let is_header = |name| matches!(name, "date" | "content-type" | "content-length") || fields::names_a_limit(name);
@@ -25,7 +24,31 @@ pub fn header_json<'a>(object: &mut Object<'a>) -> Capture<'a> {
     capture
 }
 
-pub fn starts_response(bytes: &[u8]) -> bool {
+/// Whether `bytes` start with a head as curl prints it, and not as a paste has mangled it. `None` until enough has come.
+pub fn starts_with_head(bytes: &[u8], is_last: bool) -> Option<bool> {
+    if !starts_response(bytes) {
+        return Some(false);
+    }
+    let start = &bytes[..bytes.len().min(4 * LONGEST_STATUS_LINE)];
+    let is_in_sight = is_last || start.len() < bytes.len();
+    let mut lines = start.split_inclusive(|byte| *byte == b'\n').filter(|line| is_in_sight || line.ends_with(b"\n"));
+    let is_header = |line: &[u8]| {
+        let is_in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"-_ ".contains(byte);
+        line.iter().find(|byte| !is_in_name(byte)) == Some(&b':') && !line.ends_with(b":")
+    };
+    // Where line breaks were lost, the headers are on the status line.
+    if lines.next()?.contains(&b':') {
+        return Some(false);
+    }
+    match lines.enumerate().find(|(_, line)| !line.trim_ascii().is_empty()) {
+        Some((0, line)) => Some(is_header(line.trim_ascii())),
+        // `100 Continue` and a proxy's answer have no headers.
+        Some((_, line)) => Some(starts_response(line)),
+        None => is_in_sight.then_some(false),
+    }
+}
+
+fn starts_response(bytes: &[u8]) -> bool {
     status_of(bytes).is_some()
 }
 
@@ -55,39 +78,51 @@ impl Responses {
             None if is_last || bytes.len() > MAX_RECORD_BYTES => (bytes, &[][..]),
             None => return None,
         };
+        let uses_crlf = head.ends_with(b"\r\n");
         let decoded = match parse_head(head) {
-            Ok(capture) => Ok(with_what_follows(capture, rest.trim_ascii_start(), is_last)?),
+            Ok(capture) => Ok(with_what_follows(capture, rest.trim_ascii_start(), uses_crlf, is_last)?),
             Err(flaw) => Err(flaw),
         };
-        *self = Self { in_body: true, uses_crlf: head.ends_with(b"\r\n") };
+        *self = Self { in_body: true, uses_crlf };
         Some((head.len(), decoded))
     }
 
-    /// `Content-Length` is no guide: curl leaves out some bodies, and decompresses others.
     fn skip_body(&mut self, bytes: &[u8], is_last: bool) -> Option<usize> {
-        let Some(start) = memmem::find(bytes, VERSION_PREFIX.as_bytes()) else {
-            let used = if is_last { bytes.len() } else { bytes.len().saturating_sub(VERSION_PREFIX.len()) };
-            return (used > 0).then_some(used);
-        };
-        let candidate = &bytes[start..bytes.len().min(start + LONGEST_STATUS_LINE)];
-        match memchr::memchr(b'\n', candidate).map(|end| &candidate[..end]) {
-            Some(line)
-                if starts_response(line) && (line.ends_with(b"\r") || !self.uses_crlf) && !line.contains(&b'"') =>
-            {
-                self.in_body = false;
-                Some(start)
-            }
-            None if !is_last && candidate.len() < LONGEST_STATUS_LINE => (start > 0).then_some(start),
-            _ => Some(start + VERSION_PREFIX.len()),
-        }
+        let (length, is_whole) = body_length(bytes, self.uses_crlf, is_last);
+        self.in_body = !is_whole;
+        (is_whole || length > 0).then_some(length)
     }
 }
 
-/// Up to and with the blank line.
+/// How many bytes are surely a body's, and whether it ends there. `Content-Length` is no guide: curl leaves out some
+/// bodies, and decompresses others.
+fn body_length(bytes: &[u8], uses_crlf: bool, is_last: bool) -> (usize, bool) {
+    for start in memmem::find_iter(bytes, VERSION_PREFIX.as_bytes()) {
+        let candidate = &bytes[start..bytes.len().min(start + LONGEST_STATUS_LINE)];
+        match memchr::memchr(b'\n', candidate).map(|end| &candidate[..end]) {
+            Some(line) if starts_response(line) && (line.ends_with(b"\r") || !uses_crlf) && !line.contains(&b'"') => {
+                return (start, true);
+            }
+            None if !is_last && candidate.len() < LONGEST_STATUS_LINE => return (start, false),
+            _ => {}
+        }
+    }
+    if is_last { (bytes.len(), true) } else { (bytes.len().saturating_sub(VERSION_PREFIX.len()), false) }
+}
+
+/// Up to and with the blank line, or up to a JSON body where a paste has lost that line.
 fn head_length(bytes: &[u8]) -> Option<usize> {
     let mut length = 0;
-    let mut lines = bytes.split_inclusive(|byte| *byte == b'\n').inspect(|line| length += line.len());
-    lines.any(|line| line.ends_with(b"\n") && line.trim_ascii().is_empty()).then_some(length)
+    for line in bytes.split_inclusive(|byte| *byte == b'\n') {
+        if line.trim_ascii_start().starts_with(b"{") {
+            return Some(length);
+        }
+        length += line.len();
+        if line.ends_with(b"\n") && line.trim_ascii().is_empty() {
+            return Some(length);
+        }
+    }
+    None
 }
 
 fn parse_head(head: &[u8]) -> Result<Capture<'static>, Flaw> {
@@ -117,33 +152,39 @@ fn parse_head(head: &[u8]) -> Result<Capture<'static>, Flaw> {
     Ok(Capture { status: status_of(head), headers: response.headers.iter().map(owned).collect(), ..Capture::default() })
 }
 
-/// Drops a step on the way to the real response, and gives a refusal its error code. `None` until enough has come.
-fn with_what_follows(mut capture: Capture<'static>, rest: &[u8], is_last: bool) -> Option<Option<Capture<'static>>> {
+/// Drops a step on the way to the real response, and gives a response its body. `None` until enough has come.
+fn with_what_follows(
+    mut capture: Capture<'static>,
+    rest: &[u8],
+    uses_crlf: bool,
+    is_last: bool,
+) -> Option<Option<Capture<'static>>> {
     let status = capture.status.unwrap_or_default();
-    let has = |name: &str| capture.headers.iter().any(|header| header.name.eq_ignore_ascii_case(name));
-    let may_be_a_step = !capture.headers.iter().any(|header| fields::names_a_limit(&header.name))
-        && match status {
-            // A proxy's answer to CONNECT.
-            200 => !has("content-type"),
-            300..400 => has("location"),
-            _ => status == 407,
-        };
     if status < 200 && status != 101 {
         return Some(None);
     }
-    if may_be_a_step {
+    let content_type = capture.headers.iter().find(|header| header.name.eq_ignore_ascii_case("content-type"));
+    let has_limits = capture.headers.iter().any(|header| fields::names_a_limit(&header.name));
+    let is_from_tunnel = !has_limits && (status == 407 || (status == 200 && content_type.is_none()));
+    if is_from_tunnel || fields::is_redirect_step(&capture) {
         if !is_last && rest.len() < LONGEST_STATUS_LINE && !rest.contains(&b'\n') {
             return None;
         }
-        return Some((!starts_response(rest)).then_some(capture));
-    }
-    if status >= 400 && matches!(rest, [] | [b'{' | b'[', ..]) {
-        let body = valid_start(&rest[..rest.len().min(LONGEST_ERROR_BODY)]);
-        let may_come = !is_last && rest.len() < LONGEST_ERROR_BODY;
-        if may_come && Json::first_in(body).is_err_and(|error| error.is_eof()) {
-            return None;
+        if starts_response(rest) {
+            return Some(None);
         }
-        capture.error_code = fields::error_code(body).map(Into::into);
     }
+    // A 200 may be a refusal too, in GraphQL or in the middle of a stream.
+    if status < 400 && content_type.is_some_and(|kind| !kind.value.contains("json") && !kind.value.contains("stream")) {
+        return Some(Some(capture));
+    }
+    let (start, is_last) = (&rest[..rest.len().min(LONGEST_BODY)], is_last || rest.len() > LONGEST_BODY);
+    let json = Json::first_in(valid_start(start)).ok().filter(|value| value.is_object() || value.is_array());
+    let body = match (json, body_length(start, uses_crlf, is_last)) {
+        (Some(json), _) => json.any_text()?,
+        (None, (length, true)) => String::from_utf8_lossy(start[..length].trim_ascii()),
+        (None, (_, false)) => return None,
+    };
+    capture.body = (!body.is_empty()).then(|| body.into_owned().into());
     Some(Some(capture))
 }

@@ -4,10 +4,18 @@ use std::ops::Range;
 
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 
-use super::json::Json;
 use crate::model::Text;
 
 const LOOKAHEAD_BYTES: usize = 512;
+
+/// One valid value.
+#[derive(Clone, Copy)]
+pub enum Json<'a> {
+    /// As it was written.
+    Source(&'a str),
+    /// What is between the quotes of a string that has no escapes.
+    Content(&'a str),
+}
 
 /// The text is not JSON. This says what was expected and where, and never quotes it.
 #[derive(Debug, thiserror::Error)]

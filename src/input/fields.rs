@@ -1,10 +1,14 @@
 //! The values that every format has in common.
 
+use simdutf8::compat::from_utf8;
+
 use super::flaw::{Flaw, MAX_HEADERS};
 use super::json::Json;
-use crate::model::{Header, Text, instant, number};
+use crate::model::{Capture, Header, Text, instant, number};
 
 const LONGEST_ERROR_CODE: usize = 64;
+/// A container's name, a bar and a time.
+const PREFIX_WORDS: usize = 3;
 
 /// Lower case, with `_` for every separator.
 const FOLDED_BYTES: [u8; 256] = {
@@ -128,19 +132,38 @@ pub fn names_a_limit(name: &str) -> bool {
     name.contains("ratelimit") || name.contains("retryafter")
 }
 
-/// The provider's own code in the body of a refusal, and nothing else from it.
-pub fn error_code(body: &str) -> Option<String> {
-    let [body] = Json::first_in(body).ok()?.first_items();
-    let [error, errors, code] = body.pick(["error", "errors", "errorCode"]);
-    let [details, error_code, kind] = error.pick(["details", "code", "type"]);
-    let graphql_code = errors.first_items::<1>()[0].get("extensions").get("code");
-    let candidates = [details.get("error_code"), error_code, kind, code, graphql_code];
-    candidates.iter().filter_map(|code| code.text()).find(|code| is_error_code(code)).map(Text::into_owned)
-}
-
 /// A word such as `insufficient_quota`: neither a number nor a message.
 pub fn is_error_code(text: &str) -> bool {
     text.len() <= LONGEST_ERROR_CODE
         && text.starts_with(|first: char| first.is_ascii_alphabetic())
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'-'))
+}
+
+pub fn bad_headers() -> Flaw {
+    Flaw::field("headers", "a map, or a list of [name, value] or {name, value}")
+}
+
+/// A redirect that says nothing about limits, on the way to the real response.
+pub fn is_redirect_step(capture: &Capture<'_>) -> bool {
+    let names = || capture.headers.iter().map(|header| &header.name);
+    matches!(capture.status, Some(300..400))
+        && names().any(|name| name.eq_ignore_ascii_case("location"))
+        && !names().any(|name| names_a_limit(name))
+}
+
+/// Whether `ratewatch proxy` has reported this response already, or wrote it itself.
+pub fn is_from_our_proxy(headers: &[Header<'_>]) -> bool {
+    let mut marks = headers.iter().filter_map(|header| strip_prefix_any_case(&header.name, "ratewatch"));
+    marks.any(|mark| matches!(Folded::new(mark).as_bytes(), b"counted" | b"error"))
+}
+
+/// The time that kubectl, a container runtime or syslog put before a line.
+pub fn time_in_prefix(line: &str) -> Option<f64> {
+    let words = line.split([' ', '\t', '[', ']']).filter(|word| !word.is_empty()).take(PREFIX_WORDS);
+    words.filter(|word| word.contains('T')).find_map(instant::from_iso)
+}
+
+/// As much of `bytes` as is UTF-8.
+pub fn valid_start(bytes: &[u8]) -> &str {
+    from_utf8(bytes).or_else(|error| from_utf8(&bytes[..error.valid_up_to()])).unwrap_or_default()
 }

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use super::Rejection;
 use crate::model::{Capture, MAX_LABEL_BYTES};
 
 /// LiteLLM records and HAR entries carry whole prompts and bodies.
@@ -21,6 +20,22 @@ const LABEL_TOO_LONG: &str = "label_too_long";
 /// Every value that [`Rejection::reason`] takes.
 pub const REJECTION_REASONS: &[&str] =
     &[MALFORMED, INVALID_FIELD, TOO_LARGE, TOO_DEEP, TOO_MANY_HEADERS, LABEL_TOO_LONG];
+
+/// Why one record was rejected. It never quotes the input, which may hold secrets.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("record {record}: {cause}")]
+pub struct Rejection {
+    /// Counted from 1.
+    pub record: u64,
+    /// A value of the `reason` label of `ratewatch_dropped_total`.
+    pub reason: &'static str,
+    pub cause: String,
+}
+
+pub type Record<'a> = Result<&'a Capture<'a>, Rejection>;
+
+/// `None` is a record that describes no response, such as a proxy's own start-up message.
+pub type Decoded<'a> = Result<Option<Capture<'a>>, Flaw>;
 
 /// A [`Rejection`] that does not yet know its record's number.
 #[derive(Debug, PartialEq, Eq)]

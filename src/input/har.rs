@@ -1,10 +1,13 @@
 //! HAR files, as browsers and debugging proxies save them. They are read an entry at a time.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use super::cursor::Cursor;
-use super::fields;
+use super::flaw::Decoded;
 use super::json::Json;
-use super::record::{Decoded, Object};
-use crate::model::{Capture, Usage};
+use super::object::Object;
+use super::{fields, usage};
+use crate::model::{Capture, Text};
 
 /// The objects that are still open when `entries` closes.
 pub const ENTRIES_DEPTH: usize = 2;
@@ -32,9 +35,13 @@ pub fn is_entry(object: &Object<'_>) -> bool {
 
 pub fn capture<'a>(entry: &Object<'a>) -> Decoded<'a> {
     let [url, post_data] = entry.get("request").pick(["url", "postData"]);
-    let [status, headers, content] = entry.get("response").pick(["status", "headers", "content"]);
-    // Status 0 is a request that was blocked or cancelled, and a cached answer repeats old numbers.
-    if status.number() == Some(0.0) || !entry.get("_fromCache").is_absent() {
+    let [status, headers, content, transferred] =
+        entry.get("response").pick(["status", "headers", "content", "_transferSize"]);
+    // Browsers write 0 or -1 for a request that got no answer.
+    let has_failed = status.number().is_some_and(|status| status <= 0.0);
+    // A cached answer repeats old numbers. A real one always takes some bytes, if only for its headers.
+    let is_cached = !entry.get("_fromCache").is_absent() || transferred.number() == Some(0.0);
+    if has_failed || is_cached {
         return Ok(None);
     }
     let status = fields::optional(status, "response.status", "an HTTP status", fields::status)?;
@@ -46,29 +53,31 @@ pub fn capture<'a>(entry: &Object<'a>) -> Decoded<'a> {
         status,
         time: started.map(|started| started + until_headers.unwrap_or(0.0) / 1e3),
         duration_ms: wait.map(|wait| wait + send.unwrap_or(0.0)).or(until_headers),
-        model: post_data.get("text").text().and_then(|body| model_in(&body)).map(Into::into),
+        body: body_of(content),
         ..Capture::default()
     };
     headers.items(|pair| _ = fields::push_pair(&mut capture.headers, pair));
-    match content.get("text").text() {
-        Some(body) if status >= Some(400) => capture.error_code = fields::error_code(&body).map(Into::into),
-        Some(body) if capture.model.is_some() => capture.usage = usage_in(&body).unwrap_or_default(),
-        _ => {}
+    if let Some(request) = post_data.get("text").text()
+        && let Ok(request) = Json::first_in(&request)
+        && let Some(model) = model_in(request)
+    {
+        let response = capture.body.as_deref().and_then(|body| Json::first_in(body).ok());
+        capture.usage = response.map(|body| usage::as_given(body.get("usage"))).unwrap_or_default();
+        (capture.model, capture.usage.max_tokens) = (Some(model.into()), usage::max_tokens(request));
     }
-    Ok(Some(capture))
+    Ok((!fields::is_from_our_proxy(&capture.headers)).then_some(capture))
+}
+
+fn body_of(content: Json<'_>) -> Option<Text<'_>> {
+    let [text, encoding] = content.pick(["text", "encoding"]).map(Json::text);
+    if encoding.is_some_and(|name| name == "base64") {
+        return String::from_utf8(BASE64_STANDARD.decode(&*text?).ok()?).ok().map(Into::into);
+    }
+    text
 }
 
 /// Other APIs have a `model` too, which is their users' data and names no quota.
-fn model_in(request_body: &str) -> Option<String> {
-    let [model, prompts @ ..] = Json::first_in(request_body).ok()?.pick(["model", "messages", "input", "prompt"]);
+fn model_in(request: Json<'_>) -> Option<String> {
+    let [model, prompts @ ..] = request.pick(["model", "messages", "input", "prompt"]);
     prompts.iter().any(|prompt| !prompt.is_absent()).then(|| model.text())?.map(Into::into)
-}
-
-fn usage_in(response_body: &str) -> Option<Usage> {
-    let usage = Json::first_in(response_body).ok()?.get("usage");
-    let names = ["total_tokens", "input_tokens", "prompt_tokens", "output_tokens", "completion_tokens"];
-    let [tokens, input, prompt, output, completion] = usage.pick(names).map(Json::amount);
-    // Anthropic gives these apart, and its limit on input counts them.
-    let input = input.map(|input| input + usage.get("cache_creation_input_tokens").amount().unwrap_or(0.0));
-    Some(Usage { tokens, input_tokens: input.or(prompt), output_tokens: output.or(completion), ..Usage::default() })
 }

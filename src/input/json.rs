@@ -2,18 +2,10 @@
 //!
 //! Nothing here fails on a value of the wrong type: a type error would quote the value, and abandon the parse.
 
+pub use super::cursor::Json;
 use super::cursor::{Cursor, Syntax, unquote};
 use super::flaw::MAX_DEPTH;
 use crate::model::{Text, number};
-
-/// One valid value.
-#[derive(Clone, Copy)]
-pub enum Json<'a> {
-    /// As it was written.
-    Source(&'a str),
-    /// What is between the quotes of a string that has no escapes.
-    Content(&'a str),
-}
 
 impl<'a> Json<'a> {
     pub const NULL: Self = Self::Source("null");
@@ -48,7 +40,7 @@ impl<'a> Json<'a> {
     }
 
     pub fn is_true(self) -> bool {
-        matches!(self, Self::Source("true"))
+        self.any_text().is_some_and(|text| text.trim_ascii().eq_ignore_ascii_case("true"))
     }
 
     /// A string's content, or a number as it was written.

@@ -1,12 +1,14 @@
 //! The records that LiteLLM's `generic_api` callback posts.
 
 use super::fields::{self, strip_prefix_any_case};
+use super::flaw::Decoded;
 use super::json::Json;
-use super::record::{Decoded, Object};
+use super::object::Object;
+use super::usage;
 use crate::model::{Capture, Header, Text, Usage};
 
-/// LiteLLM drops OpenAI's error code, and keeps this part of the message.
-const OUT_OF_CREDIT: &str = "exceeded your current quota, please check your plan and billing";
+/// LiteLLM's id for one model with one key, under the name of its own response header. It is a hash, and no secret.
+pub const DEPLOYMENT_HEADER: &str = "x-litellm-model-id";
 
 pub fn is_record(object: &Object<'_>) -> bool {
     object.get("hidden_params").is_object() || object.get("error_information").is_object()
@@ -18,13 +20,14 @@ pub fn capture<'a>(record: &Object<'a>) -> Decoded<'a> {
         record.get("error_information").pick(["error_code", "error_message", "error_rate_limit_category"]);
     let (url, vendor) =
         (record.get("api_base").text().or(hidden_base.text()), record.get("custom_llm_provider").text());
-    let headers = provider_headers(headers);
+    let mut headers = provider_headers(headers);
 
     let is_own_limit = category.text().is_some_and(|category| category.starts_with("litellm"));
     let was_never_routed = url.is_none() && vendor.is_none() && headers.is_empty();
-    if is_own_limit || was_never_routed || record.get("cache_hit").is_true() {
+    if is_own_limit || was_never_routed || record.get("cache_hit").is_true() || fields::is_from_our_proxy(&headers) {
         return Ok(None);
     }
+    fields::push_header(&mut headers, DEPLOYMENT_HEADER.into(), record.get("model_id"));
 
     let has_failed = record.get("status").text().is_some_and(|status| status.eq_ignore_ascii_case("failure"));
     let status = match fields::status(status) {
@@ -40,7 +43,8 @@ pub fn capture<'a>(record: &Object<'a>) -> Decoded<'a> {
         .map(|name| record.get(name).amount().filter(|_| status < 400));
     let [usage, aliases @ ..] =
         record.get("metadata").pick(["usage_object", "user_api_key_alias", "user_api_key_team_alias"]);
-    let cache_reads = usage.get("cache_read_input_tokens").amount();
+    let max_tokens = usage::max_tokens(record.get("model_parameters"));
+    let usage = usage::as_given(usage);
     Ok(Some(Capture {
         headers,
         status: Some(status),
@@ -48,9 +52,8 @@ pub fn capture<'a>(record: &Object<'a>) -> Decoded<'a> {
         client: aliases.into_iter().find_map(Json::text),
         time,
         duration_ms: time.zip(started).map(|(time, started)| (time - started) * 1e3).filter(|took| *took >= 0.0),
-        usage: Usage { tokens, input_tokens, output_tokens, ..Usage::default() }
-            .without_cache_reads(vendor.as_deref(), cache_reads),
-        error_code: message.text().and_then(|message| error_code(&message, vendor.as_deref())),
+        usage: Usage { tokens, input_tokens, output_tokens, max_tokens, input_includes_cache: true, ..usage },
+        body: message.text().filter(|_| has_failed),
         // LiteLLM says `openai` for any server with OpenAI's API, so the host is the better guide.
         provider: vendor.filter(|_| url.is_none()).map(provider_name),
         url,
@@ -88,13 +91,4 @@ fn provider_name(vendor: Text<'_>) -> Text<'_> {
         "together_ai" => "together".into(),
         _ => vendor,
     }
-}
-
-/// For most providers the message ends with the response's body.
-fn error_code(message: &str, vendor: Option<&str>) -> Option<Text<'static>> {
-    // Gemini uses the same words for a limit that does pass.
-    if vendor == Some("openai") && message.contains(OUT_OF_CREDIT) {
-        return Some("insufficient_quota".into());
-    }
-    fields::error_code(&message[message.find('{')?..]).map(Into::into)
 }

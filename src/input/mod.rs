@@ -2,6 +2,7 @@
 
 mod access_log;
 mod boundary;
+mod capture_field;
 mod curl;
 mod cursor;
 mod fields;
@@ -11,49 +12,54 @@ mod json;
 mod litellm;
 pub mod memo;
 mod native;
+mod object;
 pub mod otlp;
+mod output;
+mod paste;
 mod record;
 mod splitter;
+mod table;
+mod text;
+mod usage;
 
 use std::io::{self, BufRead, BufReader, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 
-pub use self::fields::{Folded, optional, push_header, push_pair};
-pub use self::flaw::{Flaw, MAX_DEPTH, MAX_HEADERS, MAX_RECORD_BYTES, REJECTION_REASONS};
+pub use self::capture_field::Field;
+pub use self::fields::{Folded, bad_headers, optional, push_header, push_pair};
+pub use self::flaw::{Flaw, MAX_DEPTH, MAX_HEADERS, MAX_RECORD_BYTES, REJECTION_REASONS, Record, Rejection};
 pub use self::json::Json;
-pub use self::native::{Field, bad_headers};
+pub use self::litellm::DEPLOYMENT_HEADER;
+use self::output::Output;
 pub use self::splitter::BOM;
 use self::splitter::Splitter;
-use crate::model::Capture;
 
 const READ_BYTES: usize = 128 * 1024;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
-/// Why one record was refused. It never quotes the input, which may hold secrets.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("record {record}: {cause}")]
-pub struct Rejection {
-    /// Counted from 1.
-    pub record: u64,
-    /// A value of the `reason` label of `ratewatch_dropped_total`.
-    pub reason: &'static str,
-    pub cause: String,
+/// Decodes a posted body, which is already decompressed.
+pub fn decode(body: &[u8], each: impl FnMut(Record<'_>)) {
+    decode_bytes(body, false, each);
 }
 
-pub type Record<'a> = Result<&'a Capture<'a>, Rejection>;
+/// Decodes some whole lines from the middle of a log. Text among them is rejected, and never read as a paste.
+pub fn decode_lines(lines: &[u8], each: impl FnMut(Record<'_>)) {
+    decode_bytes(lines, true, each);
+}
 
-/// Decodes a posted body, which is already decompressed.
-pub fn decode(body: &[u8], mut each: impl FnMut(Record<'_>)) {
+fn decode_bytes(bytes: &[u8], is_log: bool, mut each: impl FnMut(Record<'_>)) {
     let mut each = |record: Record<'_>| {
         each(record);
         Ok(())
     };
-    // Neither can fail: the body is in memory, and `each` has no error to return.
-    let _ = match body {
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => read_text(body, &mut each),
-        _ => Splitter::new(&mut each).feed(body, true).map(drop),
+    let mut output = Output::new(&mut each);
+    output.has_records = is_log;
+    // Neither can fail: the bytes are in memory, and `each` has no error to return.
+    let _ = match bytes {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => read_text(bytes, output),
+        _ => Splitter::new(output).feed(bytes, true).map(drop),
     };
 }
 
@@ -63,14 +69,14 @@ pub fn read(reader: impl Read, mut each: impl FnMut(Record<'_>) -> io::Result<()
     match reader.fill_buf()? {
         // A terminal would wait for a second Ctrl-D.
         [] => Ok(()),
-        start if start.starts_with(&GZIP_MAGIC) => read_text(MultiGzDecoder::new(reader), &mut each),
-        _ => read_text(reader, &mut each),
+        start if start.starts_with(&GZIP_MAGIC) => read_text(MultiGzDecoder::new(reader), Output::new(&mut each)),
+        _ => read_text(reader, Output::new(&mut each)),
     }
 }
 
-fn read_text(reader: impl Read, each: &mut dyn FnMut(Record<'_>) -> io::Result<()>) -> io::Result<()> {
+fn read_text(reader: impl Read, output: Output<'_>) -> io::Result<()> {
     let mut reader = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
-    let mut splitter = Splitter::new(each);
+    let mut splitter = Splitter::new(output);
     let (mut buffer, mut filled) = (Vec::new(), 0);
     loop {
         // The splitter holds back no more than one record, which bounds this.

@@ -1,23 +1,25 @@
-//! Cuts a stream into records: objects that are alone, in an array, in a HAR file or back to back, and curl's output.
+//! Cuts a stream into records: objects that are alone, in an array, in a HAR file, back to back or behind a prefix.
+//! Input of another kind is handed to its own reader.
 
 use std::io;
 
-use simdutf8::compat::from_utf8;
-
-use super::access_log::Attempt;
 use super::boundary::{self, Boundary};
+use super::fields::{self, valid_start};
 use super::flaw::{Flaw, MAX_RECORD_BYTES};
 use super::json::Json;
-use super::record::{Decoded, Object};
-use super::{Record, curl, har};
+use super::object::Object;
+use super::output::Output;
+use super::record::Format;
+use super::table::Table;
+use super::text::{self, Progress, Text};
+use super::{curl, har};
 
 pub const BOM: &[u8] = b"\xef\xbb\xbf";
 /// Enough to see what an opening bracket opens.
 const LOOKAHEAD_BYTES: usize = 64;
 
 pub struct Splitter<'e> {
-    each: &'e mut dyn FnMut(Record<'_>) -> io::Result<()>,
-    records: u64,
+    output: Output<'e>,
     state: State,
     container: Container,
     /// Of the current line.
@@ -30,6 +32,8 @@ enum State {
     /// Passing over a bad record, or over the end of a HAR file.
     Skipping(Boundary, Option<Flaw>),
     Curl(curl::Responses),
+    Table(Table),
+    Text(Text),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -65,16 +69,12 @@ impl<'a> Chunk<'a> {
     }
 }
 
-pub fn valid_start(bytes: &[u8]) -> &str {
-    from_utf8(bytes).or_else(|error| from_utf8(&bytes[..error.valid_up_to()])).unwrap_or_default()
-}
-
 /// How many bytes a step used, or `None` if it needs more.
 type Step = io::Result<Option<usize>>;
 
 impl<'e> Splitter<'e> {
-    pub fn new(each: &'e mut dyn FnMut(Record<'_>) -> io::Result<()>) -> Self {
-        Self { each, records: 0, state: State::Between, container: Container::None, indent: 0, at_line_start: true }
+    pub fn new(output: Output<'e>) -> Self {
+        Self { output, state: State::Between, container: Container::None, indent: 0, at_line_start: true }
     }
 
     /// Hands on every whole record, and returns how many bytes are done with. The rest must come again, with more.
@@ -88,7 +88,7 @@ impl<'e> Splitter<'e> {
             if matches!(self.state, State::Skipping(..)) {
                 self.finish_skipping()?;
             } else if self.container != Container::None {
-                self.emit(Err(Flaw::malformed("the input ends before its array does")))?;
+                self.output.emit(Err(Flaw::malformed("the input ends before its array does")))?;
             }
         }
         Ok(bytes.len() - chunk.bytes.len())
@@ -103,9 +103,19 @@ impl<'e> Splitter<'e> {
                 None => Ok(Some(chunk.bytes.len())),
             },
             State::Curl(responses) => match responses.next(chunk.bytes, chunk.is_last) {
-                Some((used, decoded)) => self.emit(decoded).map(|()| Some(used)),
+                Some((used, Ok(None))) => Ok(Some(used)),
+                Some((used, decoded)) => self.output.emit(decoded).map(|()| Some(used)),
                 None => Ok(None),
             },
+            State::Table(table) => table.next(chunk.bytes, chunk.is_last, &mut self.output),
+            State::Text(text) => Ok(match text.next(chunk.bytes, chunk.is_last, &mut self.output)? {
+                Progress::NeedsMore => None,
+                Progress::Used(used) => Some(used),
+                Progress::HasRecords => {
+                    self.output.has_records = true;
+                    self.enter(State::Between)
+                }
+            }),
         }
     }
 
@@ -126,30 +136,62 @@ impl<'e> Splitter<'e> {
                 }
                 Some(1)
             }
-            _ => self.no_object(chunk),
+            _ => self.no_object(chunk)?,
         };
         self.at_line_start &= used.is_none();
         Ok(used)
     }
 
-    fn no_object(&mut self, chunk: &Chunk<'_>) -> Option<usize> {
+    fn no_object(&mut self, chunk: &Chunk<'_>) -> Step {
         let start = &chunk.bytes[..chunk.bytes.len().min(LOOKAHEAD_BYTES)];
-        let is_in_sight = chunk.is_last || start.len() == LOOKAHEAD_BYTES || start.iter().any(|b| b"\n{".contains(b));
+        let ends: &[u8] = if start[0] == b'[' { b"]}" } else { b"\n{" };
+        let is_in_sight = chunk.is_last || start.len() == LOOKAHEAD_BYTES || start.iter().any(|b| ends.contains(b));
         // An array that starts a line is a new one, even if the last was never closed.
         let may_open = self.container == Container::None || (self.at_line_start && self.indent == 0);
-        if !is_in_sight {
+        Ok(if !is_in_sight {
             None
         } else if start.starts_with(BOM) {
             Some(BOM.len())
-        } else if may_open && opens_array(start) {
+        } else if may_open && opens_array(start) && !self.is_paste(start) {
             self.container = Container::Array;
             Some(1)
-        } else if self.container == Container::None && curl::starts_response(start) {
-            self.state = State::Curl(curl::Responses::default());
-            Some(0)
+        } else if self.container == Container::None {
+            self.line_of_text(chunk)?
         } else {
-            self.skip(Flaw::malformed("expected a JSON object, or an HTTP response as `curl -i` prints it"))
+            self.skip(Flaw::malformed("expected a JSON object"))
+        })
+    }
+
+    fn line_of_text(&mut self, chunk: &Chunk<'_>) -> Step {
+        let line = match memchr::memchr(b'\n', chunk.bytes) {
+            Some(end) => &chunk.bytes[..=end],
+            None if chunk.is_last || chunk.bytes.len() > MAX_RECORD_BYTES => chunk.bytes,
+            None => return Ok(None),
+        };
+        let Some(is_curl) = curl::starts_with_head(chunk.bytes, chunk.is_last) else { return Ok(None) };
+        if is_curl {
+            return Ok(self.enter(State::Curl(curl::Responses::default())));
         }
+        if !self.output.has_records {
+            return Ok(match Table::with_heading(line) {
+                Some(table) => self.enter(State::Table(table)).and(Some(line.len())),
+                None => self.enter(State::Text(Text::default())),
+            });
+        }
+        match Object::in_line(valid_start(line)) {
+            _ if line.len() > MAX_RECORD_BYTES => Ok(self.skip(Flaw::too_large())),
+            Some((prefix, mut object)) if Format::of(&object) != Format::Unknown || object.wrapped_line().is_some() => {
+                self.output.emit_object(&mut object, "", fields::time_in_prefix(prefix))?;
+                Ok(Some(line.trim_ascii_end().len()))
+            }
+            _ => Ok(self.skip(text::unreadable(line))),
+        }
+    }
+
+    /// For input that starts with a bracket.
+    fn is_paste(&self, start: &[u8]) -> bool {
+        let is_usual = start.starts_with(b"[{\"") && !start.starts_with(b"[{\"name");
+        !self.output.has_records && self.container == Container::None && !is_usual && text::is_printed_value(start)
     }
 
     #[inline]
@@ -164,9 +206,9 @@ impl<'e> Splitter<'e> {
         let mut object = Object::default();
         let error = match object.read(text) {
             Ok(length) if object.may_be_deep && boundary::nests_too_deep(&chunk.bytes[..length]) => {
-                return self.emit(Err(Flaw::too_deep())).map(|()| Some(length));
+                return self.output.emit(Err(Flaw::too_deep())).map(|()| Some(length));
             }
-            Ok(length) => return self.emit_object(&mut object).map(|()| Some(length)),
+            Ok(length) => return self.output.emit_object(&mut object, &text[..length], None).map(|()| Some(length)),
             Err(error) => error,
         };
         // A character may be split between two reads.
@@ -184,50 +226,11 @@ impl<'e> Splitter<'e> {
         } else {
             return Ok(None);
         };
+        if self.is_paste(chunk.bytes) {
+            return Ok(self.enter(State::Text(Text::new(Some(flaw)))));
+        }
         chunk.is_damaged = true;
         Ok(self.skip(flaw))
-    }
-
-    #[inline]
-    fn emit_object(&mut self, object: &mut Object<'_>) -> io::Result<()> {
-        let Some(line) = object.wrapped_line() else { return self.emit_decoded(object) };
-        let mut inner = Object::default();
-        match inner.read(&line) {
-            Ok(_) => self.emit_decoded(&mut inner),
-            Err(_) => self.emit_decoded(object),
-        }
-    }
-
-    #[inline]
-    fn emit_decoded(&mut self, object: &mut Object<'_>) -> io::Result<()> {
-        let decoded = object.decode();
-        if !object.earlier_attempts.is_empty() {
-            self.emit_attempts(&object.earlier_attempts, &decoded)?;
-        }
-        self.emit(decoded)
-    }
-
-    #[cold]
-    fn emit_attempts(&mut self, earlier: &[Attempt], last: &Decoded<'_>) -> io::Result<()> {
-        match last {
-            Ok(Some(last)) if Flaw::check(last).is_ok() => {
-                earlier.iter().try_for_each(|attempt| (self.each)(Ok(&attempt.capture(last))))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    #[inline(always)]
-    fn emit(&mut self, decoded: Decoded<'_>) -> io::Result<()> {
-        self.records += u64::from(!matches!((&self.state, &decoded), (State::Curl(_), Ok(None))));
-        match decoded {
-            Ok(None) => Ok(()),
-            Ok(Some(ref capture)) => match Flaw::check(capture) {
-                Ok(()) => (self.each)(Ok(capture)),
-                Err(flaw) => (self.each)(Err(flaw.in_record(self.records))),
-            },
-            Err(flaw) => (self.each)(Err(flaw.in_record(self.records))),
-        }
     }
 
     fn boundary(&self) -> Boundary {
@@ -235,14 +238,19 @@ impl<'e> Splitter<'e> {
     }
 
     fn skip(&mut self, flaw: Flaw) -> Option<usize> {
-        self.state = State::Skipping(self.boundary(), Some(flaw));
+        self.enter(State::Skipping(self.boundary(), Some(flaw)))
+    }
+
+    /// A step that uses no bytes.
+    fn enter(&mut self, state: State) -> Option<usize> {
+        self.state = state;
         Some(0)
     }
 
     fn finish_skipping(&mut self) -> io::Result<()> {
         match std::mem::replace(&mut self.state, State::Between) {
-            State::Skipping(boundary, Some(_)) if boundary.is_too_deep() => self.emit(Err(Flaw::too_deep())),
-            State::Skipping(_, Some(flaw)) => self.emit(Err(flaw)),
+            State::Skipping(boundary, Some(_)) if boundary.is_too_deep() => self.output.emit(Err(Flaw::too_deep())),
+            State::Skipping(_, Some(flaw)) => self.output.emit(Err(flaw)),
             _ => Ok(()),
         }
     }

@@ -20,3 +20,9 @@ pub fn from_iso(text: &str) -> Option<f64> {
 pub fn from_date(date: OffsetDateTime) -> f64 {
     date.unix_timestamp() as f64 + f64::from(date.nanosecond()) / 1e9
 }
+
+/// From `2027-01-01 00:00:00.5`, as log exports write UTC.
+pub fn from_utc_without_offset(text: &str) -> Option<f64> {
+    let time = humantime::parse_rfc3339_weak(text.trim_end_matches(" UTC")).ok()?;
+    Some(from_date(time.into()))
+}

@@ -1,6 +1,6 @@
 //! Request bodies, bounded in size, time and total memory.
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::ops::Deref;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -10,9 +10,10 @@ use axum::extract::Request;
 use axum::http::{StatusCode, header};
 use bytes::Bytes;
 use bytesize::ByteSize;
+use flate2::read::MultiGzDecoder;
 use http_body_util::BodyExt;
 
-use super::Refusal;
+use super::refusal::Refusal;
 use crate::agent::Agent;
 use crate::settings::capacity::Capacity;
 
@@ -28,25 +29,20 @@ static BYTES_IN_FLIGHT: AtomicUsize = AtomicUsize::new(0);
 /// A whole, decompressed body.
 pub struct Payload {
     bytes: Bytes,
-    lease: Lease,
+    reserved: Reserved,
 }
 
 impl Payload {
     pub async fn read(agent: &Agent, mut request: Request) -> Result<Self, Refusal> {
         let Capacity { max_body, client_timeout, .. } = agent.settings().capacity;
-        let lease = Lease { bytes: 0, max_body: max_body.as_u64() as usize };
-        let Ok(collected) = tokio::time::timeout(client_timeout, Self::collect(request.body_mut(), lease)).await else {
-            let message = format!("the body took more than {client_timeout:?} to arrive");
-            return Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, "slow_client", message));
+        let reserved = Reserved { bytes: 0, max_body: max_body.as_u64() as usize };
+        let Ok(collected) = tokio::time::timeout(client_timeout, Self::collect(request.body_mut(), reserved)).await
+        else {
+            return Err(too_slow(client_timeout));
         };
-        let encoding = request.headers().get(header::CONTENT_ENCODING).map_or(&[][..], |value| value.as_bytes());
         match collected {
-            Ok(payload) if encoding.is_empty() || encoding.eq_ignore_ascii_case(b"identity") => Ok(payload),
-            Ok(payload) if encoding.eq_ignore_ascii_case(b"gzip") => payload.gunzip(0),
-            Ok(_) => {
-                let message = "the only Content-Encoding that is read is gzip";
-                Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "bad_encoding", message))
-            }
+            Ok(payload) if is_gzip(&request)? => payload.gunzip(0),
+            Ok(payload) => Ok(payload),
             Err(refusal) => {
                 discard(request);
                 Err(refusal)
@@ -56,47 +52,44 @@ impl Payload {
 
     /// Inflates what follows the first `skip` bytes, within the same limits.
     pub fn gunzip(&self, skip: usize) -> Result<Self, Refusal> {
-        aside_if(self.len() * USUAL_INFLATION > LARGEST_INLINE_BYTES, || self.inflate(skip))
+        off_the_runtime_if(self.len() * USUAL_INFLATION > LARGEST_INLINE_BYTES, || self.inflate(skip))
     }
 
     /// Runs `decode` on the body.
     pub fn decode<T>(&self, decode: impl FnOnce(&[u8]) -> T) -> T {
-        aside_if(self.len() > LARGEST_INLINE_BYTES, || decode(self))
+        off_the_runtime_if(self.len() > LARGEST_INLINE_BYTES, || decode(self))
     }
 
     fn inflate(&self, skip: usize) -> Result<Self, Refusal> {
-        let mut lease = Lease { bytes: 0, max_body: self.lease.max_body };
-        let mut decoder = flate2::bufread::MultiGzDecoder::new(self.bytes.get(skip..).unwrap_or_default());
+        let mut reserved = Reserved { bytes: 0, max_body: self.reserved.max_body };
+        let mut decoder = MultiGzDecoder::new(self.bytes.get(skip..).unwrap_or_default());
         let mut bytes = Vec::new();
         loop {
             match decoder.by_ref().take(INFLATE_STEP_BYTES).read_to_end(&mut bytes) {
-                Ok(0) => return Ok(Self { bytes: bytes.into(), lease }),
-                Ok(count) => lease.grow(count)?,
-                Err(error) => {
-                    let message = format!("the body is not valid gzip: {error}");
-                    return Err(Refusal::new(StatusCode::BAD_REQUEST, "bad_encoding", message));
-                }
+                Ok(0) => return Ok(Self { bytes: bytes.into(), reserved }),
+                Ok(count) => reserved.grow(count)?,
+                Err(error) => return Err(bad_gzip(&error)),
             }
         }
     }
 
-    async fn collect(body: &mut Body, mut lease: Lease) -> Result<Self, Refusal> {
+    async fn collect(body: &mut Body, mut reserved: Reserved) -> Result<Self, Refusal> {
         let announced = hyper::body::Body::size_hint(body).lower() as usize;
-        if announced > lease.max_body {
-            return Err(lease.too_large());
+        if announced > reserved.max_body {
+            return Err(reserved.too_large());
         }
         let mut joined = Vec::new();
         while let Some(frame) = body.frame().await {
-            let frame = frame.map_err(|_| Refusal::bad_request("the body was cut short"))?;
+            let frame = frame.map_err(|_| cut_short())?;
             let Ok(bytes) = frame.into_data() else { continue };
-            lease.grow(bytes.len())?;
+            reserved.grow(bytes.len())?;
             if joined.is_empty() && announced > 0 && bytes.len() == announced {
-                return Ok(Self { bytes, lease });
+                return Ok(Self { bytes, reserved });
             }
             joined.reserve(announced.min(LARGEST_INLINE_BYTES).saturating_sub(joined.len()));
             joined.extend_from_slice(&bytes);
         }
-        Ok(Self { bytes: joined.into(), lease })
+        Ok(Self { bytes: joined.into(), reserved })
     }
 }
 
@@ -108,12 +101,35 @@ impl Deref for Payload {
     }
 }
 
-/// Hands the thread's other requests on first, if `work` will take a while.
-fn aside_if<T>(is_slow: bool, work: impl FnOnce() -> T) -> T {
+pub fn is_gzip(request: &Request) -> Result<bool, Refusal> {
+    let encoding = request.headers().get(header::CONTENT_ENCODING).map_or(&[][..], |value| value.as_bytes());
+    let is_gzip = encoding.eq_ignore_ascii_case(b"gzip");
+    if is_gzip || encoding.is_empty() || encoding.eq_ignore_ascii_case(b"identity") {
+        return Ok(is_gzip);
+    }
+    let message = "the only Content-Encoding that is read is gzip";
+    Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "bad_encoding", message))
+}
+
+pub fn too_slow(timeout: Duration) -> Refusal {
+    let message = format!("the body took more than {timeout:?} to arrive");
+    Refusal::new(StatusCode::REQUEST_TIMEOUT, "slow_client", message)
+}
+
+pub fn cut_short() -> Refusal {
+    Refusal::bad_request("the body was cut short")
+}
+
+pub fn bad_gzip(error: &io::Error) -> Refusal {
+    Refusal::new(StatusCode::BAD_REQUEST, "bad_encoding", format!("the body is not valid gzip: {error}"))
+}
+
+/// Moves the thread's other requests to another thread first, if `work` will take a while.
+fn off_the_runtime_if<T>(is_slow: bool, work: impl FnOnce() -> T) -> T {
     if is_slow { tokio::task::block_in_place(work) } else { work() }
 }
 
-/// Reads on for a moment through a refused request. Many clients send the whole body before they look for an answer,
+/// Reads on for a moment through a rejected request. Many clients send the whole body before they look for an answer,
 /// and would see only a broken pipe.
 pub fn discard(request: Request) {
     if !request.headers().contains_key(header::EXPECT) {
@@ -124,12 +140,12 @@ pub fn discard(request: Request) {
 }
 
 /// A body's share of [`BYTES_IN_FLIGHT`].
-struct Lease {
+struct Reserved {
     bytes: usize,
     max_body: usize,
 }
 
-impl Lease {
+impl Reserved {
     fn grow(&mut self, bytes: usize) -> Result<(), Refusal> {
         self.bytes += bytes;
         let in_flight = BYTES_IN_FLIGHT.fetch_add(bytes, Ordering::Relaxed) + bytes;
@@ -149,7 +165,7 @@ impl Lease {
     }
 }
 
-impl Drop for Lease {
+impl Drop for Reserved {
     fn drop(&mut self) {
         BYTES_IN_FLIGHT.fetch_sub(self.bytes, Ordering::Relaxed);
     }

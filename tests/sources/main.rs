@@ -3,11 +3,12 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod har;
 mod litellm;
 mod otlp;
 mod provider;
 mod proxies;
-mod send;
+mod sdks;
 
 use std::path::{Path, PathBuf};
 

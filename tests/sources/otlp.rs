@@ -1,5 +1,4 @@
 use std::io::Write;
-use std::process::Command;
 
 use opentelemetry_proto::tonic::collector::trace::v1::trace_service_client::TraceServiceClient;
 use opentelemetry_proto::tonic::collector::trace::v1::{ExportTraceServiceRequest, ExportTraceServiceResponse};
@@ -8,44 +7,8 @@ use reqwest::blocking::Response;
 use serde_json::{Value, json};
 use tonic::codec::CompressionEncoding;
 
-use crate::support::{self, Agent, tool};
-use crate::{assert_no_canary, assert_throttle_and_retry, provider, repository, scrape_after, start_agent};
-
-fn run_python_sdk(path: &str, settings: &[(&str, &str)]) {
-    let agent = start_agent();
-    let mut command = Command::new(tool("sources/bin/python"));
-    command.arg(tool("sources/bin/opentelemetry-instrument"));
-    command.arg(tool("sources/bin/python")).arg(repository("tests/sources/programs/traced_app.py"));
-    command.arg(provider::start()).env_clear().envs(settings.iter().copied()).envs([
-        ("OTEL_SERVICE_NAME", "checkout"),
-        ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", &(agent.url.clone() + path)),
-        ("OTEL_METRICS_EXPORTER", "none"),
-        ("OTEL_LOGS_EXPORTER", "none"),
-        ("OTEL_INSTRUMENTATION_HTTP_CAPTURE_HEADERS_CLIENT_REQUEST", ".*"),
-        (
-            "OTEL_INSTRUMENTATION_HTTP_CAPTURE_HEADERS_CLIENT_RESPONSE",
-            ".*limit.*,retry-after.*,date,age,openai-.*,anthropic-.*",
-        ),
-    ]);
-    let output = command.output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-    let scrape = assert_throttle_and_retry(&agent, &[("model", "gpt-4o"), ("client", "checkout")]);
-    assert_eq!(scrape.value("ratelimit_tokens_total", &[]), Some(21.0));
-    assert!(scrape.value("ratelimit_clock_skew_seconds", &[]).is_some(), "the Date header was read");
-    assert_no_canary(agent);
-}
-
-#[test]
-fn python_sdk_over_grpc() {
-    run_python_sdk("", &[]);
-    run_python_sdk("", &[("OTEL_EXPORTER_OTLP_COMPRESSION", "gzip"), ("OTEL_SEMCONV_STABILITY_OPT_IN", "http")]);
-}
-
-#[test]
-fn python_sdk_over_http() {
-    let protocol = ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf");
-    run_python_sdk("/v1/traces", &[protocol, ("OTEL_EXPORTER_OTLP_COMPRESSION", "gzip")]);
-}
+use crate::support::{self, Agent};
+use crate::{provider, scrape_after};
 
 fn span(id: u64, parent: Option<u64>, kind: u8, attributes: Value) -> Value {
     fn any(value: &Value) -> Value {

@@ -22,8 +22,12 @@ pub fn serve(router: Router) -> String {
 
 /// An OpenAI that refuses its first call.
 pub fn start() -> String {
+    serve(routes())
+}
+
+pub fn routes() -> Router {
     let calls = Arc::new(AtomicU32::new(0));
-    serve(Router::new().fallback(async move |_body: String| {
+    Router::new().fallback(async move |_body: String| {
         let is_refused = calls.fetch_add(1, Ordering::Relaxed) == 0;
         let headers = [
             ("openai-organization", "org-test"),
@@ -41,5 +45,5 @@ pub fn start() -> String {
             (StatusCode::OK, json!({"choices": ["CANARY"], "usage": {"prompt_tokens": 9, "completion_tokens": 12}}))
         };
         (status, headers, is_refused.then_some([("retry-after", "2")]), Json(body))
-    }))
+    })
 }

@@ -3,16 +3,16 @@
 use std::path::Path;
 use std::process::Command;
 
-use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::send::{follow, send};
 use crate::support::{self, Process, free_port, tool};
 use crate::{assert_no_canary, assert_throttle_and_retry, normalize, provider, repository, start_agent};
 
 fn call_through(port: u16, log: &Path, labels: &[(&str, &str)]) {
     let agent = start_agent();
-    let sender = follow(&agent.url, log);
+    let mut command = support::ratewatch();
+    command.args(["send", "--agent", &agent.url, "--from-start", "--follow"]).arg(log);
+    let sender = Process::spawn(command.env("RATEWATCH_DATA_DIR", log.with_file_name("data")));
     for status in [429, 200] {
         let request = support::http().post(format!("http://127.0.0.1:{port}/v1/chat/completions?key=CANARY-QUERY"));
         let request = request.header("host", "api.openai.com").header("x-api-key", "CANARY-KEY").body("CANARY-PROMPT");
@@ -72,25 +72,24 @@ fn traefik() {
     }
 }
 
-/// Envoy is not run: this fills in the shipped format as its manual says that it would.
+/// The fixture is what Envoy 1.40 logged with the shipped settings: a 429, its retry, and two 503s of Envoy's own.
 #[test]
-fn envoy_format() {
-    let config: Value = serde_saphyr::from_str(include_str!("../../deploy/sources/envoy.yaml")).unwrap();
-    let mut line = config["access_log"][0]["typed_config"]["log_format"]["json_format"].clone();
-    for value in line.as_object_mut().unwrap().values_mut() {
-        *value = match value.as_str().unwrap() {
-            "%START_TIME%" => json!("2027-01-01T00:00:00.000Z"),
-            "%RESPONSE_CODE%" => json!(403),
-            "%RESPONSE_DURATION%" => json!(1000),
-            "%REQ(:AUTHORITY)%" => json!("api.github.com"),
-            "%RESP(X-RATELIMIT-REMAINING)%" => json!("0"),
-            "%RESP(X-RATELIMIT-RESET)%" => json!("1798761660"),
-            _ => Value::Null,
-        };
+fn envoy() {
+    let lines = normalize(include_str!("fixtures/envoy.log"));
+    assert_eq!(lines.iter().map(|line| &line["outcome"]).collect::<Vec<_>>(), ["throttled", "ok"]);
+    assert_eq!([&lines[0]["provider"], &lines[0]["account"], &lines[0]["model"]], ["openai", "org-test", "gpt-4o"]);
+    assert_eq!(lines[0]["buckets"][0]["remaining"], 0);
+}
+
+#[test]
+fn every_proxy_that_needs_a_list_logs_the_same_headers() {
+    for file in ["nginx.conf", "envoy.yaml", "traefik.yaml"] {
+        let settings = std::fs::read_to_string(repository("deploy/sources").join(file)).unwrap().to_lowercase();
+        let names: Vec<_> = settings.lines().filter_map(|line| line.split(':').next()).collect();
+        for header in include_str!("../../deploy/sources/headers.txt").lines() {
+            assert!(names.iter().any(|name| name.trim_matches([' ', '\'', '"']) == header), "{file} lacks {header}");
+        }
     }
-    let line = &normalize(line.to_string())[0];
-    assert_eq!([&line["provider"], &line["outcome"]], ["github", "throttled"]);
-    assert_eq!(line["buckets"][0]["reset_after"], 59);
 }
 
 fn curl(arguments: &[&str]) -> Vec<u8> {
@@ -101,7 +100,8 @@ fn curl(arguments: &[&str]) -> Vec<u8> {
 #[test]
 fn curl_output_is_sent_and_normalized() {
     let (agent, url) = (start_agent(), provider::start());
-    let output = send(&agent.url, &[], curl(&["-i", "-H", "Expect: 100-continue", &url, &url]));
+    let responses = curl(&["-i", "-H", "Expect: 100-continue", &url, &url]);
+    let output = support::run(support::ratewatch().args(["send", "--agent", &agent.url]), responses);
     assert_eq!(String::from_utf8_lossy(&output.stdout), "sent 2 captures\n");
     assert_throttle_and_retry(&agent, &[("provider", "openai")]);
     assert_no_canary(agent);

@@ -35,6 +35,11 @@ fn last_separator(text: &str) -> Option<usize> {
 }
 
 impl Lists<'_> {
+    /// Whether nginx says that no headers came from the last upstream that it tried.
+    pub fn ends_unanswered(&self) -> bool {
+        self.until_headers.is_some_and(|list| last_attempt(list, number::amount).is_none())
+    }
+
     /// Those before the last, oldest first.
     pub fn earlier_attempts(&self) -> Result<Vec<Attempt>, Flaw> {
         let Some(statuses) = self.statuses.and_then(Json::text).filter(|text| last_separator(text).is_some()) else {
@@ -70,6 +75,7 @@ impl Attempt {
             duration_ms: self.duration.map(|seconds| seconds * 1e3),
             usage: Usage::default(),
             error_code: None,
+            body: None,
             ..last.clone()
         }
     }

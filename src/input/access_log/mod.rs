@@ -1,47 +1,67 @@
-//! JSON access logs of nginx, Caddy, Traefik and Envoy.
+//! JSON access logs: those of nginx, Caddy, Traefik and Envoy, and any other flat record with a status.
 
 mod attempts;
 mod roles;
-
-pub use attempts::Attempt;
 
 use time::OffsetDateTime;
 use time::macros::format_description;
 
 use self::attempts::{Lists, last_attempt};
 use self::roles::{Name, Role, Side};
+use super::capture_field::Field;
 use super::fields::{self, Folded};
-use super::flaw::Flaw;
+use super::flaw::{Decoded, Flaw};
 use super::json::Json;
-use super::native;
-use super::record::{Decoded, Object};
+use super::object::Object;
 use crate::model::{Capture, Header, Text, instant, number};
+
+/// Envoy's `RESPONSE_FLAGS` for a call that it did not send, or could not.
+const LOCAL_REPLY_FLAGS: [&str; 9] = ["UH", "UF", "UO", "NR", "NC", "RL", "RLSE", "FI", "UAEX"];
 
 pub fn has_proxy_fields(object: &Object<'_>) -> bool {
     object.members.iter().any(|(name, _)| roles::is_proxy_field(name))
 }
 
 pub fn is_line(object: &Object<'_>) -> bool {
+    let has_status = || object.members.iter().any(|(name, value)| names_status(name) && !value.is_absent());
     has_proxy_fields(object)
         || object.get("response_headers").is_object()
-        || object.members.iter().any(|(name, _)| fields::names_a_limit(name))
+        || object.members.iter().any(|(name, value)| fields::names_a_limit(name) && !value.is_object())
+        || (has_status() && !is_status_a_word(object))
+}
+
+pub fn names_status(field: &str) -> bool {
+    roles::with_names(|names| matches!(names.look_up(field).role, Role::Status | Role::UpstreamStatus))
+}
+
+/// As in `{"status": "error", "message": ...}`, which is a body or a log's message.
+fn is_status_a_word(object: &Object<'_>) -> bool {
+    let mut statuses = object.members.iter().filter(|(name, _)| names_status(name));
+    statuses.all(|(_, value)| fields::status(*value).is_none())
+        && ["message", "msg", "error"].iter().any(|name| !object.get(name).is_absent())
 }
 
 /// Caddy and Traefik write their own messages to the same stream as their access logs.
-pub fn is_proxy_message(object: &Object<'_>) -> bool {
+pub fn is_message(object: &Object<'_>) -> bool {
     let has = |name| object.get(name).text().is_some();
     has("level") && (has("msg") || has("message")) && (has("ts") || has("time"))
 }
 
-/// nginx, Traefik and Envoy: one flat object.
-pub fn capture<'a>(object: &mut Object<'a>) -> Decoded<'a> {
+/// One flat object. `earlier` gets the responses of the upstreams that nginx tried before the last.
+pub fn capture<'a>(object: &mut Object<'a>, earlier: &mut Vec<Capture<'a>>) -> Decoded<'a> {
     let mut line = Line::default();
     line.capture.headers = std::mem::take(&mut object.headers);
     roles::with_names(|names| {
         object.members.iter().try_for_each(|(field, value)| line.read_field(field, *names.look_up(field), *value))
     })?;
-    object.earlier_attempts = line.lists.earlier_attempts()?;
-    line.finish()
+    // In a proxy's log, `body` is the request's.
+    if line.capture.body.is_some() && has_proxy_fields(object) {
+        line.capture.body = None;
+    }
+    let (attempts, is_answer) = (line.lists.earlier_attempts()?, line.is_providers_answer());
+    let last = line.finish()?;
+    earlier.extend(attempts.iter().map(|attempt| attempt.capture(&last)));
+    Ok(is_answer.then_some(last))
 }
 
 pub fn caddy<'a>(object: &mut Object<'a>) -> Decoded<'a> {
@@ -60,7 +80,8 @@ pub fn caddy<'a>(object: &mut Object<'a>) -> Decoded<'a> {
         }
         Ok(())
     })?;
-    line.finish()
+    let is_answer = line.is_providers_answer();
+    Ok(Some(line.finish()?).filter(|_| is_answer))
 }
 
 /// Durations are seconds.
@@ -70,7 +91,12 @@ struct Line<'a> {
     /// Those that the proxy passed on, and those under their bare names. The provider's own win.
     other_headers: Vec<Header<'a>>,
     upstream_status: Option<u16>,
+    /// The status is 0.
     has_no_response: bool,
+    /// The proxy says that it wrote the response itself.
+    is_local_reply: bool,
+    /// It matters only if no other field has the status.
+    unreadable_status: Option<Flaw>,
     upstream_host: Option<Text<'a>>,
     request_host: Option<Text<'a>>,
     path: Option<Text<'a>>,
@@ -94,9 +120,19 @@ impl<'a> Line<'a> {
             Role::Status => {
                 self.has_no_response = value.text().is_some_and(|text| text.bytes().all(|digit| digit == b'0'));
                 if !self.has_no_response {
-                    native::Field::Status.read(value, &mut self.capture)?;
+                    self.unreadable_status = Field::Status.read(value, &mut self.capture).err();
                 }
             }
+            Role::ResponseDetails => self.is_local_reply |= value.text().is_some_and(|text| is_local_reply(&text)),
+            Role::ErrorId => self.is_local_reply = true,
+            Role::ResponseFlags => {
+                let flags = value.text().unwrap_or_default();
+                self.is_local_reply |= flags.split(',').any(|flag| LOCAL_REPLY_FLAGS.contains(&flag));
+            }
+            Role::Date => match fields::instant(value) {
+                Some(shipped) => self.logged_roughly = self.logged_roughly.or(Some(shipped)),
+                None => fields::push_header(&mut self.other_headers, "date".into(), value),
+            },
             Role::UpstreamStatus => {
                 (self.upstream_status, self.lists.statuses) = (last_attempt(value, fields::status_in), Some(value));
             }
@@ -151,10 +187,23 @@ impl<'a> Line<'a> {
         }
     }
 
+    /// False where there was no response, where a proxy wrote it, or where `ratewatch proxy` has reported it.
+    fn is_providers_answer(&self) -> bool {
+        let lists = [&self.capture.headers, &self.other_headers];
+        let is_own_error = match self.upstream_status {
+            Some(status) => matches!(status, 502 | 504) && self.lists.ends_unanswered(),
+            None => self.has_no_response || (self.lists.statuses.is_some() && self.capture.status >= Some(400)),
+        };
+        let has_limits = || lists.into_iter().flatten().any(|header| fields::names_a_limit(&header.name));
+        !(self.is_local_reply
+            || (is_own_error && !has_limits())
+            || lists.iter().any(|it| fields::is_from_our_proxy(it)))
+    }
+
     #[inline(always)]
-    fn finish(mut self) -> Decoded<'a> {
-        if self.has_no_response && self.upstream_status.is_none() {
-            return Ok(None);
+    fn finish(mut self) -> Result<Capture<'a>, Flaw> {
+        if let Some(flaw) = self.unreadable_status.take().filter(|_| self.capture.status.is_none()) {
+            return Err(flaw);
         }
         let bare_duration = self.bare_duration.map(|duration| duration / if self.is_traefik { 1e9 } else { 1e3 });
         let upstream_total = self.upstream_total.or(self.total).or(bare_duration);
@@ -172,14 +221,14 @@ impl<'a> Line<'a> {
                 headers.push(header);
             }
         }
-        Ok(Some(Capture {
+        Ok(Capture {
             headers,
             url,
             status: self.upstream_status.or(self.capture.status),
             time: from_start.or(from_end).filter(|time| *time >= 0.0),
             duration_ms: duration.map(|seconds| seconds * 1e3),
             ..self.capture
-        }))
+        })
     }
 
     /// The provider is the upstream, unless that is only an address or a pool's name and the request names a domain.
@@ -192,6 +241,13 @@ impl<'a> Line<'a> {
         let host = hosts.clone().find(|host| is_domain(host)).or(hosts.clone().next())?;
         Some(fields::url(host, if path.starts_with('/') { path } else { "" }))
     }
+}
+
+/// Envoy's `RESPONSE_CODE_DETAILS`. A stream that broke after it had started was still the provider's.
+fn is_local_reply(details: &str) -> bool {
+    !["via_upstream", "upstream_reset_after_response_started", "downstream_", "stream_idle_timeout"]
+        .iter()
+        .any(|start| details.starts_with(start))
 }
 
 fn is_domain(authority: &str) -> bool {

@@ -2,14 +2,19 @@
 
 use std::cell::RefCell;
 
+use crate::input::capture_field::Field;
 use crate::input::fields::Folded;
 use crate::input::memo::Memo;
-use crate::input::native;
 
 #[derive(Clone, Copy)]
 pub enum Role {
     Status,
     UpstreamStatus,
+    /// Envoy's two ways to say who wrote the response.
+    ResponseDetails,
+    ResponseFlags,
+    /// Caddy gives one to each failure of its own.
+    ErrorId,
     UpstreamHost,
     RequestHost,
     /// A log shipper may add its own machine's name as `host`.
@@ -23,6 +28,8 @@ pub enum Role {
     LoggedRoughly,
     /// When a log shipper read the line.
     Shipped,
+    /// Fluent Bit's name for that, or else the `Date` header.
+    Date,
     /// Each duration comes with its units per second.
     Total(f64),
     /// nginx lists these two for each attempt.
@@ -34,7 +41,7 @@ pub enum Role {
     BareDuration,
     Headers,
     /// As in a capture.
-    Native(native::Field),
+    Native(Field),
     /// Its name starts at this offset.
     Header(Side, usize),
 }
@@ -89,7 +96,24 @@ pub fn is_proxy_field(name: &str) -> bool {
         )
 }
 
-fn name(field: &str) -> Name {
+/// Exports flatten nested fields into names such as `@http.response.status_code`, of which the last part says what it is.
+fn name(whole: &str) -> Name {
+    let start = whole.rfind(['.', '@']).map_or(0, |at| at + 1);
+    let (parents, field) = whole.split_at(start);
+    let Name { role, is_traefik } = flat_name(field);
+    let role = match role {
+        Role::Header(..) if parents.contains("request") => Role::Header(Side::Request, start),
+        Role::Header(side, prefix) => Role::Header(side, start + prefix),
+        // `user.status` and `kubernetes.host` are about something else.
+        _ if start > 1 && !["http", "url", "res", "req"].iter().any(|word| parents.contains(word)) => {
+            Role::Header(Side::Request, 0)
+        }
+        role => role,
+    };
+    Name { role, is_traefik }
+}
+
+fn flat_name(field: &str) -> Name {
     let is_header = HEADER_ONLY_PREFIXES.iter().any(|prefix| field.starts_with(prefix));
     let folded = Folded::new(if is_header { "" } else { field });
     let is_traefik = matches!(
@@ -106,7 +130,12 @@ fn name(field: &str) -> Name {
 
 fn by_folded_name(name: &[u8]) -> Option<Role> {
     Some(match name {
-        b"status" | b"statuscode" | b"responsecode" | b"responsestatus" | b"downstreamstatus" => Role::Status,
+        b"status" | b"statuscode" | b"responsecode" | b"responsestatus" | b"downstreamstatus" | b"httpstatus"
+        | b"httpstatuscode" => Role::Status,
+        b"responsecodedetails" => Role::ResponseDetails,
+        b"responseflags" => Role::ResponseFlags,
+        b"errid" => Role::ErrorId,
+        b"date" => Role::Date,
         b"upstreamstatus" | b"originstatus" => Role::UpstreamStatus,
         b"proxyhost" | b"upstreamhost" | b"serviceaddr" => Role::UpstreamHost,
         b"authority" | b"requesthost" | b"httphost" => Role::RequestHost,
@@ -116,7 +145,7 @@ fn by_folded_name(name: &[u8]) -> Option<Role> {
         b"starttime" | b"startutc" | b"startlocal" => Role::Started,
         b"msec" | b"ts" => Role::Logged,
         b"time" | b"timeiso8601" | b"timelocal" => Role::LoggedRoughly,
-        b"timestamp" | b"@timestamp" => Role::Shipped,
+        b"timestamp" => Role::Shipped,
         b"requesttime" => Role::Total(1.0),
         b"durationms" => Role::Total(1e3),
         b"upstreamresponsetime" => Role::UpstreamTotals,
@@ -125,9 +154,6 @@ fn by_folded_name(name: &[u8]) -> Option<Role> {
         b"responseduration" | b"upstreamservicetime" => Role::UntilHeaders(1e3),
         b"duration" => Role::BareDuration,
         b"responseheaders" => Role::Headers,
-        b"url" | b"provider" | b"account" | b"model" | b"client" | b"retrycount" | b"errorcode" => {
-            Role::Native(native::Field::named(name)?)
-        }
-        _ => return None,
+        _ => Role::Native(Field::named(name)?),
     })
 }

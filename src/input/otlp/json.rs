@@ -1,10 +1,11 @@
 //! OTLP/JSON. It also takes what a plain protobuf-to-JSON printer writes: snake case, enum names and base64 ids.
 
-use super::span::{Draft, Kind, SERVICE_NAME, id_from_bytes, rejoin};
-use super::{Span, Unreadable, numbered};
+use super::attribute::SERVICE_NAME;
+use super::span::{Draft, Kind, Span, Unreadable, id_from_bytes, numbered, rejoin};
+use crate::input::boundary;
 use crate::input::fields::Folded;
+use crate::input::flaw::{Flaw, Rejection};
 use crate::input::json::Json;
-use crate::input::{Flaw, Rejection, boundary};
 use crate::model::Text;
 
 pub fn read(body: &[u8], each: impl FnMut(Result<Span<'_>, Rejection>)) -> Result<(), Unreadable> {
@@ -60,6 +61,7 @@ fn draft(span: Json<'_>) -> Result<Draft<'_>, Flaw> {
         b"kind" => draft.kind = kind(value),
         b"starttimeunixnano" => draft.started = nanos(value).unwrap_or(0),
         b"endtimeunixnano" => draft.ended = nanos(value).unwrap_or(0),
+        b"status" => draft.status_message = value.get("message").text(),
         b"attributes" => all = value,
         _ => {}
     });

@@ -3,9 +3,9 @@
 
 use prost::encoding::{WireType, decode_key, decode_varint};
 
-use super::span::{Draft, Kind, SERVICE_NAME, id_from_bytes, rejoin};
-use super::{Span, Unreadable, numbered};
-use crate::input::{Flaw, Rejection};
+use super::attribute::SERVICE_NAME;
+use super::span::{Draft, Kind, Span, Unreadable, id_from_bytes, numbered, rejoin};
+use crate::input::flaw::{Flaw, Rejection};
 use crate::model::Text;
 
 const REQUEST_RESOURCE_SPANS: u32 = 1;
@@ -20,6 +20,8 @@ const SPAN_KIND: u32 = 6;
 const SPAN_START: u32 = 7;
 const SPAN_END: u32 = 8;
 const SPAN_ATTRIBUTES: u32 = 9;
+const SPAN_STATUS: u32 = 15;
+const STATUS_MESSAGE: u32 = 2;
 const KEY_VALUE_KEY: u32 = 1;
 const KEY_VALUE_VALUE: u32 = 2;
 const VALUE_STRING: u32 = 1;
@@ -70,6 +72,10 @@ fn draft(mut span: &[u8]) -> Option<Draft<'_>> {
             (SPAN_KIND, Field::Number(kind)) => draft.kind = Kind::from_number(kind),
             (SPAN_START, Field::Number(nanos)) => draft.started = nanos,
             (SPAN_END, Field::Number(nanos)) => draft.ended = nanos,
+            (SPAN_STATUS, Field::Bytes(status)) => nested(status, STATUS_MESSAGE, |message| {
+                draft.status_message = Some(String::from_utf8_lossy(message));
+                Some(())
+            })?,
             (SPAN_ATTRIBUTES, Field::Bytes(attribute)) if draft.kind != Kind::Entry => {
                 let (key, value) = key_value(attribute)?;
                 draft.attribute(key, || text(value));

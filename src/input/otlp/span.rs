@@ -1,10 +1,14 @@
-//! What a span's attributes mean, in the old semantic conventions and the new.
+//! From a span's attributes to a capture.
 
-use crate::input::fields;
-use crate::input::flaw::{Flaw, MAX_HEADERS};
+use super::attribute::{Attribute, HEADER_PREFIX};
+use crate::input::flaw::{Flaw, MAX_HEADERS, Rejection};
+use crate::input::json::Json;
+use crate::input::{fields, usage};
 use crate::model::{Capture, Header, Text, number};
 
-pub const SERVICE_NAME: &str = "service.name";
+/// Spans of these operations sum the usage of many calls.
+const ORCHESTRATIONS: [&str; 7] =
+    ["invoke_agent", "invoke_workflow", "execute_tool", "AGENT", "CHAIN", "TOOL", "RETRIEVER"];
 
 /// Unique across traces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -18,9 +22,12 @@ pub struct Span<'a> {
     /// Absent where the work began: at the root of a trace, or at a server or a consumer.
     pub parent: Option<SpanId>,
     /// Epoch nanoseconds.
+    pub started: u64,
     pub ended: u64,
-    /// Whether `capture` is an HTTP client's response. If not, it has no more than a model and its usage.
+    /// Whether `capture` is an HTTP client's response. If not, it has no more than a model, its usage and an error.
     pub is_response: bool,
+    /// `ratewatch proxy` has reported this response, or wrote it itself.
+    pub is_from_our_proxy: bool,
     pub capture: Capture<'a>,
 }
 
@@ -53,13 +60,12 @@ pub struct Draft<'a> {
     pub kind: Kind,
     pub started: u64,
     pub ended: u64,
+    pub status_message: Option<Text<'a>>,
     capture: Capture<'a>,
     status: Option<Text<'a>>,
     host: Option<Text<'a>>,
     path: Option<Text<'a>>,
-    model_provider: Option<Text<'a>>,
-    cache_reads: Option<f64>,
-    /// An agent's or a tool's span sums the usage of many calls.
+    any_model: Option<Text<'a>>,
     is_orchestration: bool,
 }
 
@@ -67,42 +73,38 @@ impl<'a> Draft<'a> {
     /// `value` gives the attribute as text, and is called only for those that are read.
     #[inline]
     pub fn attribute(&mut self, key: &'a str, value: impl FnOnce() -> Option<Text<'a>>) {
-        let amount = |text: Text<'_>| number::amount(&text);
         let (capture, value) = (&mut self.capture, || value().filter(|text| !text.is_empty() && text != "[REDACTED]"));
-        if let Some(name) = key.strip_prefix("http.response.header.") {
+        if let Some(name) = key.strip_prefix(HEADER_PREFIX) {
             if let Some(value) = value().filter(|_| capture.headers.len() <= MAX_HEADERS) {
                 capture.headers.push(Header { name: name.into(), value });
             }
             return;
         }
-        match key {
-            "http.response.status_code" | "http.status_code" => self.status = value(),
-            "url.full" | "http.url" => capture.url = value(),
-            "server.address" | "net.peer.name" | "http.host" => self.host = value(),
-            "url.path" | "http.target" => self.path = value(),
-            "error.type" => capture.error_code = value().filter(|code| fields::is_error_code(code)),
-            "http.request.resend_count"
-            | "http.request.header.x-stainless-retry-count"
-            | "http.request.header.x_stainless_retry_count" => {
-                capture.retry_count = value().and_then(amount).map(|count| count as u32);
+        let Ok(attribute) = key.parse() else { return };
+        let Some(value) = value() else { return };
+        let (amount, usage) = (|| number::amount(&value), &mut capture.usage);
+        match attribute {
+            Attribute::Status => self.status = Some(value),
+            Attribute::Url => capture.url = Some(value),
+            Attribute::Host => self.host = Some(value),
+            Attribute::Path => self.path = Some(value),
+            Attribute::ErrorType => capture.error_code = Some(value).filter(|code| fields::is_error_code(code)),
+            Attribute::RetryCount => capture.retry_count = amount().map(|count| count as u32),
+            Attribute::Model => capture.model = Some(value),
+            Attribute::AnyModel => self.any_model = Some(value),
+            Attribute::Parameters => {
+                let parameters = Json::first_in(&value).unwrap_or(Json::NULL);
+                let model = || parameters.get("model").text().map(|model| model.into_owned().into());
+                capture.model = capture.model.take().or_else(model);
+                usage.max_tokens = usage.max_tokens.or_else(|| usage::max_tokens(parameters));
             }
-            "gen_ai.request.model" => capture.model = value(),
-            "gen_ai.usage.input_tokens" | "gen_ai.usage.prompt_tokens" => {
-                capture.usage.input_tokens = value().and_then(amount);
-            }
-            "gen_ai.usage.output_tokens" | "gen_ai.usage.completion_tokens" => {
-                capture.usage.output_tokens = value().and_then(amount);
-            }
-            "gen_ai.usage.total_tokens" | "llm.usage.total_tokens" => capture.usage.tokens = value().and_then(amount),
-            "gen_ai.usage.cache_read.input_tokens" | "gen_ai.usage.cache_read_input_tokens" => {
-                self.cache_reads = value().and_then(amount);
-            }
-            "gen_ai.provider.name" | "gen_ai.system" => self.model_provider = value(),
-            "gen_ai.operation.name" => {
-                self.is_orchestration =
-                    value().is_some_and(|name| matches!(&*name, "invoke_agent" | "invoke_workflow" | "execute_tool"));
-            }
-            _ => {}
+            Attribute::MaxTokens => usage.max_tokens = amount(),
+            Attribute::InputTokens => usage.input_tokens = amount(),
+            Attribute::OutputTokens => usage.output_tokens = amount(),
+            Attribute::TotalTokens => usage.tokens = amount(),
+            Attribute::CacheReadTokens => usage.cache_read_tokens = amount(),
+            Attribute::CacheWriteTokens => usage.cache_write_tokens = amount(),
+            Attribute::Operation => self.is_orchestration |= ORCHESTRATIONS.contains(&&*value),
         }
     }
 
@@ -110,7 +112,11 @@ impl<'a> Draft<'a> {
         let id = |span| (span != 0).then_some(SpanId { trace: self.trace_id, span });
         let (id, parent) = (id(self.span_id), id(self.parent_id).filter(|_| self.kind != Kind::Entry));
         let mut capture = if self.kind == Kind::Entry { Capture::default() } else { self.capture };
-        capture.usage = capture.usage.without_cache_reads(self.model_provider.as_deref(), self.cache_reads);
+        capture.model = capture.model.or(self.any_model.filter(|_| self.kind != Kind::Entry));
+        capture.body = self.status_message.filter(|message| !message.is_empty());
+        // The conventions add the cache to the input. Input that is smaller than the cache comes from an older SDK.
+        let cached = [capture.usage.cache_read_tokens, capture.usage.cache_write_tokens].into_iter().flatten();
+        capture.usage.input_includes_cache = Some(cached.sum()) <= capture.usage.input_tokens;
         if self.is_orchestration {
             (capture.model, capture.usage) = Default::default();
         }
@@ -131,7 +137,8 @@ impl<'a> Draft<'a> {
             capture.client = service.filter(|name| !name.starts_with("unknown_service")).map(Into::into);
             Flaw::check(&capture)?;
         }
-        Ok(Span { id, parent, ended: self.ended, is_response, capture })
+        let is_from_our_proxy = fields::is_from_our_proxy(&capture.headers);
+        Ok(Span { id, parent, started: self.started, ended: self.ended, is_response, is_from_our_proxy, capture })
     }
 }
 
@@ -147,4 +154,18 @@ pub fn rejoin<'a>(joined: &mut Option<Text<'a>>, item: Option<Text<'a>>) {
 /// An id's bytes as a number.
 pub fn id_from_bytes(bytes: &[u8]) -> u128 {
     bytes.iter().fold(0, |id: u128, byte| id.rotate_left(8) ^ u128::from(*byte))
+}
+
+/// The request as a whole cannot be read. It never quotes the input.
+#[derive(Debug, thiserror::Error)]
+#[error("the body is not an OTLP ExportTraceServiceRequest: {0}")]
+pub struct Unreadable(pub(super) String);
+
+/// Numbers the spans of a request, for their errors.
+pub fn numbered(mut each: impl FnMut(Result<Span<'_>, Rejection>)) -> impl FnMut(Result<Span<'_>, Flaw>) {
+    let mut count = 0;
+    move |span| {
+        count += 1;
+        each(span.map_err(|flaw| flaw.in_record(count)));
+    }
 }

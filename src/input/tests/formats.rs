@@ -1,6 +1,8 @@
 use serde_json::json;
 
 use super::{only, outline, posted};
+use crate::input;
+use crate::model::Usage;
 
 #[test]
 fn nginx_reports_the_last_upstream_and_when_its_headers_came() {
@@ -16,8 +18,8 @@ fn nginx_reports_the_last_upstream_and_when_its_headers_came() {
         "duration_ms": 250.0, "url": "https://api.openai.com/v1/responses", "client": "checkout",
     });
     assert_eq!(only(line.to_string()), expected);
-    let line = json!({"time_local": "01/Jan/2027:01:00:00 +0100", "upstream_status": "-", "status": 502});
-    assert_eq!(only(line.to_string()), json!({"headers": [], "status": 502, "time": 1798761600.0}));
+    let line = json!({"time_local": "01/Jan/2027:01:00:00 +0100", "upstream_status": "-", "status": 200});
+    assert_eq!(only(line.to_string()), json!({"headers": [], "status": 200, "time": 1798761600.0}));
 }
 
 #[test]
@@ -40,7 +42,7 @@ fn nginx_reports_every_attempt_that_was_answered() {
     ];
     assert_eq!(posted(line.to_string()), expected);
     assert_eq!(posted(json!({"message": line.to_string()}).to_string()), expected);
-    assert_eq!(outline(r#"{"upstream_status":"429, -","status":499}"#), "429 499");
+    assert_eq!(outline(r#"{"upstream_status":"429, -","status":499}"#), "429");
     assert_eq!(outline(json!({"upstream_status": "429, ".repeat(100) + "200"}).to_string()), "invalid_field");
     let after_retry = posted(r#"{"upstream_status":"429, 200"} {"headers":1}"#);
     assert!(after_retry[2]["error"].as_str().unwrap().starts_with("record 2:"), "{after_retry:?}");
@@ -90,11 +92,12 @@ fn curl_steps_on_the_way_are_no_responses() {
     let output = "HTTP/1.1 200 Connection established\r\n\r\nHTTP/2 301 \r\nlocation: /b\r\ncontent-length: 90\r\n\r\n\
         HTTP/1.1 100 Continue\r\n\r\nHTTP/2 429 \r\nRetry-After: 2\r\n\r\n\
         {\n  \"error\": {\"message\": \"HTTP/1.1 500 \\r\\n\", \"type\": \"x\", \"code\": \"insufficient_quota\"}\n}\n";
-    let expected = json!({"headers": ["Retry-After: 2"], "status": 429, "error_code": "insufficient_quota"});
+    let body = output[output.find('{').unwrap()..].trim_end();
+    let expected = json!({"headers": ["Retry-After: 2"], "status": 429, "body": body});
     assert_eq!(only(output), expected);
     assert_eq!(only(output.replace("\r\n", "\n")), expected);
     assert_eq!(outline(output), "429");
-    assert_eq!(outline("HTTP/2 429\rretry-after: 2\r\r"), "malformed");
+    assert_eq!(only("HTTP/2 429\rretry-after: 2\r\r")["headers"], json!(["retry-after: 2"]));
 }
 
 #[test]
@@ -134,10 +137,10 @@ fn a_har_file_is_read_an_entry_at_a_time() {
     let records = posted(har.to_string());
     let expected = json!({
         "headers": ["a: 1"], "status": 200, "url": "https://x.test/", "model": "m", "time": 1798761600.4,
-        "duration_ms": 300.0, "tokens": 7.0,
+        "duration_ms": 300.0, "tokens": 7.0, "body": r#"{"usage":{"input_tokens":3,"output_tokens":4}}"#,
     });
     assert_eq!(records[0], expected);
-    assert_eq!(records[1]["error_code"], "enforced_spend_limit_reached");
+    assert!(records[1]["body"].as_str().unwrap().contains("enforced_spend_limit_reached"));
 }
 
 #[test]
@@ -152,31 +155,94 @@ fn the_order_of_a_log_lines_fields_does_not_matter() {
 }
 
 #[test]
-fn what_anthropic_reads_from_its_cache_is_no_input_and_what_it_writes_is() {
-    for (vendor, tokens) in [("anthropic", 850.0), ("openai", 40_850.0)] {
-        let record = json!({"custom_llm_provider": vendor, "hidden_params": {}, "total_tokens": 40_850,
-            "prompt_tokens": 40_800, "metadata": {"usage_object": {"cache_read_input_tokens": 40_000}}});
-        assert_eq!(posted(record.to_string())[0]["tokens"], tokens, "LiteLLM, {vendor}");
+fn sources_that_add_the_cache_to_the_input_say_so() {
+    let expected = Usage {
+        input_tokens: Some(40_800.0),
+        max_tokens: Some(9.0),
+        cache_read_tokens: Some(40_000.0),
+        cache_write_tokens: Some(790.0),
+        input_includes_cache: true,
+        ..Usage::default()
+    };
+    let mut usages = Vec::new();
+    let usage = json!({"cache_read_input_tokens": 40_000, "cache_creation_input_tokens": 790});
+    let record = json!({"custom_llm_provider": "anthropic", "hidden_params": {}, "prompt_tokens": 40_800,
+        "metadata": {"usage_object": usage}, "model_parameters": {"max_tokens": 9}});
+    input::decode(record.to_string().as_bytes(), |record| usages.push(record.unwrap().usage));
 
-        let attributes = [
-            ("gen_ai.provider.name", vendor),
-            ("gen_ai.request.model", "m"),
-            ("gen_ai.usage.cache_read.input_tokens", "40000"),
-            ("gen_ai.usage.input_tokens", "40800"),
-            ("gen_ai.usage.output_tokens", "50"),
-        ];
+    let conventions = [
+        ("gen_ai.request.max_tokens", "9"),
+        ("gen_ai.usage.input_tokens", "40800"),
+        ("gen_ai.usage.cache_read.input_tokens", "40000"),
+        ("gen_ai.usage.cache_write.input_tokens", "790"),
+    ];
+    let open_inference = [
+        ("llm.invocation_parameters", r#"{"model": "m", "max_output_tokens": 9}"#),
+        ("llm.token_count.prompt", "40800"),
+        ("llm.token_count.prompt_details.cache_read", "40000"),
+        ("llm.token_count.prompt_details.cache_write", "790"),
+    ];
+    for attributes in [conventions, open_inference] {
         let attributes = attributes.map(|(key, value)| json!({"key": key, "value": {"stringValue": value}}));
         let request = json!({"resourceSpans": [{"scopeSpans": [{"spans": [{"attributes": attributes}]}]}]});
-        let mut totals = Vec::new();
-        crate::input::otlp::json(request.to_string().as_bytes(), |span| {
-            totals.push(span.unwrap().capture.usage.total())
-        })
-        .unwrap();
-        assert_eq!(totals, [Some(tokens)], "a span, {vendor}");
+        input::otlp::json(request.to_string().as_bytes(), |span| usages.push(span.unwrap().capture.usage)).unwrap();
     }
-    let usage = json!({"usage": {"input_tokens": 10, "cache_creation_input_tokens": 790,
-        "cache_read_input_tokens": 40_000, "output_tokens": 50}});
-    let entry = json!({"request": {"postData": {"text": r#"{"model": "m", "messages": []}"#}},
-        "response": {"status": 200, "content": {"text": usage.to_string()}}});
-    assert_eq!(posted(entry.to_string())[0]["tokens"], 850.0, "HAR");
+    assert_eq!(usages, [expected; 3]);
+}
+
+#[test]
+fn a_response_that_a_proxy_wrote_itself_is_not_the_providers() {
+    for line in [
+        r#"{"status":"429","upstream_status":""}"#,
+        r#"{"status":"502","upstream_status":"502","upstream_header_time":"-"}"#,
+        r#"{"DownstreamStatus":429,"OriginStatus":0}"#,
+        r#"{"response_code":503,"response_code_details":"no_healthy_upstream"}"#,
+        r#"{"response_code":503,"response_flags":"URX,UF"}"#,
+        r#"{"level":"error","ts":1.5,"msg":"dial tcp: refused","status":502,"err_id":"a"}"#,
+    ] {
+        assert_eq!(outline(line), "", "{line}");
+    }
+    assert_eq!(outline(r#"{"status":"502","upstream_status":"502","upstream_header_time":"0.1"}"#), "502");
+    assert_eq!(
+        outline(r#"{"response_code":503,"response_code_details":"via_upstream","response_flags":"URX"}"#),
+        "503"
+    );
+}
+
+#[test]
+fn a_response_that_our_proxy_marked_is_not_counted_again() {
+    for (name, value) in [("Ratewatch-Counted", "1"), ("ratewatch-error", "upstream unreachable")] {
+        let field = format!("upstream_http_{}", name.to_lowercase().replace('-', "_"));
+        for record in [
+            json!({"msec": "1.5", "status": 429, "headers": {name: value}}),
+            json!({"status": 429, field: value}),
+            json!({"response_code": 429, name: value}),
+            json!({"status": 429, "resp_headers": {name: [value]}}),
+            json!({"request": {}, "response": {"status": 429, "headers": [{"name": name, "value": value}]}}),
+            json!({"hidden_params": {"additional_headers": {format!("llm_provider-{name}"): value}}, "api_base": "a"}),
+        ] {
+            assert_eq!(outline(record.to_string()), "", "{record}");
+            assert_ne!(outline(record.to_string().replace("atewatch", "other")), "", "{record}");
+        }
+    }
+}
+
+#[test]
+fn a_log_with_statuses_and_no_headers_keeps_its_time_and_target() {
+    let line = r#"{"timestamp":"2027-01-01T00:00:00Z","host":"x.test","path":"/a","status":"error","http_status":429}"#;
+    assert_eq!(only(line), json!({"headers": [], "status": 429, "url": "https://x.test/a", "time": 1798761600.0}));
+}
+
+#[test]
+fn fluent_bits_date_is_a_time_and_not_a_header() {
+    let line = r#"{"date":1798761600.5,"response_code":200,"date":"Fri, 01 Jan 2027 00:00:00 GMT"}"#;
+    let expected = json!({"headers": ["date: Fri, 01 Jan 2027 00:00:00 GMT"], "status": 200, "time": 1798761600.5});
+    assert_eq!(only(line), expected);
+}
+
+#[test]
+fn a_logged_error_has_its_body_under_another_name() {
+    let record = only(r#"{"statusCode":429,"headers":{},"error":{"code":"a"},"message":"b"}"#);
+    assert_eq!(record["body"], r#"{"code":"a"} b"#);
+    assert!(only(r#"{"status":"429","upstream_status":"429","body":"the request's"}"#)["body"].is_null());
 }

@@ -1,6 +1,7 @@
 mod formats;
 mod framing;
 mod native;
+mod pastes;
 
 use std::io::{self, Read};
 

@@ -18,7 +18,8 @@ use serde_json::json;
 
 use super::traces::{Encoding, Traces};
 use crate::agent::Agent;
-use crate::server::{Payload, Refusal};
+use crate::server::body::Payload;
+use crate::server::refusal::Refusal;
 
 const GRPC_METHOD: &str = "/opentelemetry.proto.collector.trace.v1.TraceService/Export";
 /// A flag for compression, then a length.
@@ -26,7 +27,12 @@ const GRPC_PREFIX_BYTES: usize = 5;
 const PROTOBUF: &str = "application/x-protobuf";
 
 pub fn routes(agent: &Arc<Agent>) -> Router {
-    Router::new().route("/v1/traces", post(http)).route(GRPC_METHOD, post(grpc)).with_state(Traces::start(agent))
+    // An exporter uses OTEL_EXPORTER_OTLP_TRACES_ENDPOINT as it is, so one without a path posts to the root.
+    Router::new()
+        .route("/v1/traces", post(http))
+        .route("/", post(http))
+        .route(GRPC_METHOD, post(grpc))
+        .with_state(Traces::start(agent))
 }
 
 async fn http(State(traces): State<Arc<Traces>>, request: Request) -> Result<Response, Refusal> {

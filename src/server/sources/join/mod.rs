@@ -3,7 +3,9 @@
 //! A parent ends after its children, so it often comes in a later batch. Limits are per model, so a call to a model
 //! waits for it, briefly. Any other response goes on at the end of its own batch. Only copies are dropped.
 
+mod event;
 mod seen;
+mod unlinked;
 
 use std::num::NonZeroUsize;
 
@@ -13,6 +15,7 @@ use hashbrown::hash_map::Entry;
 use lru::LruCache;
 use smallvec::SmallVec;
 
+pub use self::event::{Event, Failure, ModelCall, Response};
 use self::seen::Seen;
 use crate::input::otlp::SpanId;
 use crate::model::{Label, Observation, Outcome, Phase, ScopeId, Usage};
@@ -28,26 +31,6 @@ const MAX_HELD: usize = 20_000;
 const MAX_SIBLINGS: usize = 32;
 const MAX_REMEMBERED: NonZeroUsize = NonZeroUsize::new(20_000).unwrap();
 const MAX_SERVICES: NonZeroUsize = NonZeroUsize::new(2_000).unwrap();
-
-/// A span, with nothing secret left in it. Most have neither a response nor a model.
-pub struct Event {
-    pub id: Option<SpanId>,
-    pub parent: Option<SpanId>,
-    pub ended: u64,
-    pub response: Option<Response>,
-    pub model_call: Option<Box<ModelCall>>,
-}
-
-pub struct Response {
-    pub call: Box<Observation>,
-    pub is_to_model: bool,
-}
-
-pub struct ModelCall {
-    pub model: Label,
-    pub client: Label,
-    pub usage: Usage,
-}
 
 #[derive(Default)]
 pub struct Output {
@@ -67,7 +50,7 @@ type Siblings = SmallVec<[Held; 1]>;
 /// What is left of one side of a join, in case the other comes late.
 enum Unmatched {
     /// The last child that went on without its parent.
-    Child { scope: ScopeId, client: Label, time: f64, status: Option<u16>, outcome: Outcome },
+    Child { scope: ScopeId, client: Label, time: f64, status: Option<u16>, takes_usage: bool },
     /// A parent whose usage has found no success yet. `counted` is the status of its own response, if it had one.
     Parent { model: Label, usage: Usage, counted: Option<Option<u16>> },
 }
@@ -115,6 +98,7 @@ impl Join {
             self.services.put(model_call.client.clone(), Service::SendsParents);
         }
         events.sort_by_key(|event| (event.ended, event.response.is_none(), event.model_call.is_some()));
+        unlinked::link(events);
         events.drain(..).for_each(|event| self.add_one(event, now));
         for parent in std::mem::take(&mut self.touched) {
             let has_room = self.held <= MAX_HELD;
@@ -158,6 +142,7 @@ impl Join {
 
     /// Oldest first, since a refusal takes its account from the response before it.
     pub fn take_output(&mut self) -> Output {
+        self.output.responses.retain(|response| !response.is_reported);
         self.output.responses.sort_by(|first, second| first.call.time.total_cmp(&second.call.time));
         std::mem::take(&mut self.output)
     }
@@ -191,7 +176,7 @@ impl Join {
     fn apply_model_call(
         &mut self,
         id: Option<SpanId>,
-        ModelCall { model, mut usage, .. }: ModelCall,
+        ModelCall { model, mut usage, error, .. }: ModelCall,
         own: Option<Response>,
         children: Siblings,
         earlier: Option<Unmatched>,
@@ -199,15 +184,18 @@ impl Join {
         let counted = own.as_ref().map(|own| own.call.status);
         let first = self.output.responses.len();
         self.output.responses.extend(children.into_iter().map(|held| held.response).chain(own));
-        for response in self.output.responses[first..].iter_mut().rev() {
+        for (later_attempts, response) in self.output.responses[first..].iter_mut().rev().enumerate() {
             inherit(&mut response.call, &model, &mut usage);
+            if let (Some(failure), Some(error)) = (&mut response.failure, &error) {
+                (failure.capture.body, failure.is_last_attempt) = (Some(error.clone().into()), later_attempts == 0);
+            }
         }
-        if let Some(Unmatched::Child { scope, client, time, outcome: Outcome::Ok, .. }) = earlier
+        if let Some(Unmatched::Child { scope, client, time, takes_usage: true, .. }) = earlier
             && usage.total().is_some()
         {
             let mut call = Box::new(Observation { scope, client, time, phase: Phase::Usage, ..Observation::default() });
             inherit(&mut call, &model, &mut usage);
-            self.output.responses.push(Response { call, is_to_model: true });
+            self.output.responses.push(Response { call, is_to_model: true, ..Response::default() });
         }
         if let Some(id) = id {
             self.unmatched.put(id, Unmatched::Parent { model, usage, counted });
@@ -264,7 +252,8 @@ impl Join {
 
     fn release_alone(&mut self, parent: SpanId, response: Response) {
         let Observation { ref scope, ref client, time, status, outcome, .. } = *response.call;
-        let child = Unmatched::Child { scope: scope.clone(), client: client.clone(), time, status, outcome };
+        let takes_usage = outcome == Outcome::Ok && !response.is_reported;
+        let child = Unmatched::Child { scope: scope.clone(), client: client.clone(), time, status, takes_usage };
         self.unmatched.put(parent, child);
         self.output.responses.push(response);
     }
@@ -282,7 +271,7 @@ fn unless_repeated(own: Response, children: &mut [Held], earlier: Option<&Unmatc
     match (children.iter_mut().rfind(|held| is_same(held.response.call.status)), earlier) {
         (Some(Held { response: last, .. }), _) => {
             if last.call.reports.is_empty() && !own.call.reports.is_empty() && own.call.status.is_some() {
-                last.call = own.call;
+                (last.call, last.failure) = (own.call, own.failure);
             }
             None
         }
@@ -291,14 +280,15 @@ fn unless_repeated(own: Response, children: &mut [Held], earlier: Option<&Unmatc
     }
 }
 
-/// The usage goes to the first success that is offered it.
+/// The usage goes to the first success that is offered it. Every attempt asked for the same `max_tokens`.
 fn inherit(call: &mut Observation, model: &Label, usage: &mut Usage) {
     if call.scope.model.is_empty() {
         call.scope.model = model.clone();
     }
     if call.outcome == Outcome::Ok && usage.total().is_some() {
-        call.usage = std::mem::take(usage);
+        call.usage = std::mem::replace(usage, Usage { max_tokens: usage.max_tokens, ..Usage::default() });
     }
+    call.usage.max_tokens = call.usage.max_tokens.or(usage.max_tokens);
 }
 
 #[cfg(test)]

@@ -6,18 +6,21 @@ use super::*;
 fn span(id: u64, parent: u64) -> Event {
     let id_of = |span| (span != 0).then_some(SpanId { trace: 1, span });
     // Children have the higher ids here, and end first.
-    Event { id: id_of(id), parent: id_of(parent), ended: u64::MAX - id, response: None, model_call: None }
+    Event { id: id_of(id), parent: id_of(parent), started: id, ended: u64::MAX - id, response: None, model_call: None }
 }
 
 fn http(id: u64, parent: u64, status: u16) -> Event {
     let outcome = if status == 429 { Outcome::Throttled } else { Outcome::Ok };
     let call = Box::new(Observation { status: Some(status), outcome, time: -(id as f64), ..Observation::default() });
-    Event { response: Some(Response { call, is_to_model: true }), ..span(id, parent) }
+    Event { response: Some(Response { call, is_to_model: true, ..Response::default() }), ..span(id, parent) }
 }
 
 fn with_model(event: Event) -> Event {
     let usage = Usage { tokens: Some(21.0), ..Usage::default() };
-    Event { model_call: Some(Box::new(ModelCall { model: "m".into(), client: Label::default(), usage })), ..event }
+    Event {
+        model_call: Some(Box::new(ModelCall { model: "m".into(), client: Label::default(), usage, error: None })),
+        ..event
+    }
 }
 
 fn output(join: &mut Join) -> Vec<String> {
@@ -123,4 +126,42 @@ proptest! {
         prop_assert_eq!(seen, ["200/m/21", "429/m/0"]);
         prop_assert_eq!(join.held(), 0);
     }
+}
+
+#[test]
+fn a_response_that_our_proxy_reported_is_not_counted_through_its_parent() {
+    let reported = || {
+        let mut event = http(2, 1, 200);
+        event.response.as_mut().unwrap().is_reported = true;
+        event
+    };
+    let mut join = Join::default();
+    assert!(add(&mut join, [reported(), with_model(http(1, 0, 200))]).is_empty());
+
+    let mut join = Join::default();
+    add(&mut join, [reported()]);
+    join.expire(LONG_WAIT);
+    assert!(add(&mut join, [with_model(http(1, 0, 200))]).is_empty());
+}
+
+#[test]
+fn a_response_beside_its_models_span_is_matched_by_time_where_that_is_clear() {
+    let during = |event: Event, millis: [u64; 2]| {
+        let [started, ended] = millis.map(|millis| millis * 1_000_000);
+        Event { started, ended, ..event }
+    };
+    let response = |id, status, millis| {
+        let mut event = during(http(id, 0, status), millis);
+        event.response.as_mut().unwrap().may_be_unlinked = true;
+        event
+    };
+    let model = |id, name: &str, millis| {
+        let mut event = during(with_model(span(id, 0)), millis);
+        event.model_call.as_mut().unwrap().model = name.into();
+        event
+    };
+    let retried = || [response(9, 429, [1, 50]), response(8, 200, [1000, 1900]), model(1, "a", [0, 1902])];
+    assert_eq!(add(&mut Join::default(), retried()), ["429/a/0", "200/a/21"]);
+    let beside = [response(7, 200, [902, 2000]), model(2, "b", [900, 2003])];
+    assert_eq!(add(&mut Join::default(), retried().into_iter().chain(beside)), ["429/a/0", "200//0", "200/b/21"]);
 }

@@ -1,0 +1,110 @@
+//! The top level of one JSON record.
+
+use jiter::Peek;
+use smallvec::SmallVec;
+
+use super::cursor::{Cursor, Syntax};
+use super::flaw::MAX_HEADERS;
+use super::json::Json;
+use super::{boundary, fields};
+use crate::model::{Header, Text};
+
+/// Enough for most captures, and small enough for the allocator's fastest path.
+const USUAL_HEADERS: usize = 16;
+
+/// Where log shippers and log exports put a line that they have not parsed.
+pub const LINE_FIELDS: [&str; 6] = ["message", "log", "@message", "_raw", "line", "textPayload"];
+
+#[derive(Default)]
+pub struct Object<'a> {
+    /// Every member but the headers.
+    pub members: SmallVec<[(Text<'a>, Json<'a>); 32]>,
+    /// Most of a record is its headers, so they are read in the same pass.
+    pub headers: Vec<Header<'a>>,
+    pub headers_field: HeadersField,
+    /// Some value holds others, so its depth needs checking.
+    pub may_be_deep: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum HeadersField {
+    #[default]
+    Missing,
+    Invalid,
+    Native,
+    Caddy,
+}
+
+impl<'a> Object<'a> {
+    /// Reads the object that `text` starts with, and returns its length.
+    #[inline]
+    pub fn read(&mut self, text: &'a str) -> Result<usize, Syntax> {
+        let mut cursor = Cursor::new(text);
+        let mut next = cursor.first_key()?;
+        while let Some(key) = next {
+            if key.eq_ignore_ascii_case("headers") {
+                self.headers_field = self.read_headers(&mut cursor, HeadersField::Native)?;
+            } else if key == "resp_headers" {
+                self.headers_field = self.read_headers(&mut cursor, HeadersField::Caddy)?;
+            } else {
+                let value = cursor.value()?;
+                self.may_be_deep |= value.may_be_deep();
+                if self.members.len() <= MAX_HEADERS {
+                    self.members.push((key, value));
+                }
+            }
+            next = cursor.next_key()?;
+        }
+        Ok(cursor.offset())
+    }
+
+    /// The object that ends a line, and the prefix that kubectl, a container runtime, syslog or grep put before it.
+    pub fn in_line(line: &'a str) -> Option<(&'a str, Self)> {
+        let (prefix, json) = line.split_at(line.find('{')?);
+        let mut object = Self::default();
+        let length = object.read(json).ok()?;
+        let is_whole = json[length..].lines().next().is_none_or(|rest| rest.trim_ascii().is_empty());
+        (is_whole && !boundary::nests_too_deep(&json.as_bytes()[..length])).then_some((prefix, object))
+    }
+
+    /// When the envelope says that its line was written.
+    pub fn envelope_time(&self) -> Option<f64> {
+        ["time", "timestamp", "@timestamp", "_time", "date"].iter().find_map(|name| fields::instant(self.get(name)))
+    }
+
+    /// Gives `field` if the value is a map or a list of headers.
+    fn read_headers(&mut self, cursor: &mut Cursor<'a>, mut field: HeadersField) -> Result<HeadersField, Syntax> {
+        self.headers = Vec::with_capacity(USUAL_HEADERS);
+        match cursor.peek()? {
+            Peek::Object => cursor.members(|name, value| {
+                self.may_be_deep |= value.may_be_deep();
+                fields::push_header(&mut self.headers, name, value);
+            })?,
+            Peek::Array => cursor.items(|pair| {
+                self.may_be_deep |= pair.may_be_deep();
+                if !fields::push_pair(&mut self.headers, pair) {
+                    field = HeadersField::Invalid;
+                }
+            })?,
+            other => {
+                cursor.value()?;
+                field = if other == Peek::Null { HeadersField::Missing } else { HeadersField::Invalid };
+            }
+        }
+        Ok(field)
+    }
+
+    /// The member with this name, in any letter case, or null.
+    pub fn get(&self, name: &str) -> Json<'a> {
+        self.members.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map_or(Json::NULL, |(_, value)| *value)
+    }
+
+    /// The line inside the envelope that Vector, Fluent Bit or Docker put around it, if it may hold a record.
+    #[inline]
+    pub fn wrapped_line(&self) -> Option<Text<'a>> {
+        if self.headers_field != HeadersField::Missing {
+            return None;
+        }
+        LINE_FIELDS.iter().find_map(|name| self.get(name).text().filter(|line| line.contains('{')))
+    }
+}
