@@ -118,6 +118,25 @@ def test_waiters_ask_again_with_their_age_when_the_agent_returns(kind, workers, 
     assert [question["waited_ms"] >= 500 for question in stand_in.acquires[3:]] == [True] * 3
 
 
+@each_waiter
+def test_a_first_grant_from_the_new_agent_does_not_release_the_other_waiters(kind, workers, provider, stand_in):
+    def die_while_holding_all():
+        eventually(lambda: len(stand_in.acquires) >= 21)
+        stand_in.is_healthy = False
+        return 503, {}
+
+    # One worker is granted, so the process is known to be slowed. Its second call waits with the others.
+    stand_in.script = [(200, {"reservation": "r", "fallback_interval_ms": 3_600_000}), *[die_while_holding_all] * 20]
+    process = workers(kind, count=20, calls=2)
+    eventually(lambda: not stand_in.is_healthy)
+    time.sleep(0.5)
+
+    stand_in.is_healthy = True
+
+    assert process.wait(120) == 0
+    assert ["reservation" in capture for capture in stand_in.responses] == [True] * 40
+
+
 @each_language
 def test_a_call_without_a_deadline_is_held_and_keeps_its_age(kind, workers, stand_in):
     stand_in.script = [(429, {"retry_after": 0.1})] * 2

@@ -105,13 +105,16 @@ class Wait {
   async #waitAlone() {
     for (;;) {
       const now = performance.now();
-      let wait = this.#lane.takeTurn(this.waiter, now, this.#link.lastHeard);
-      if (wait === 0 || this.#isOutOfTime(wait)) return true;
-      if (!this.#link.isDown) {
+      let wait;
+      if (this.#link.isDown) {
+        wait = this.#lane.takeTurn(this.waiter, now, this.#link.lastHeard);
+        if (wait === 0 || this.#isOutOfTime(wait)) return true;
+      } else {
         // By then every waiter has seen that the agent is back, so they ask in order of arrival.
         const delay = POLL_MS + Math.min(this.#lane.place(this.waiter) * RETURN_GAP_MS, MAX_RETURN_DELAY_MS);
-        if (now >= this.#link.returnedAt + delay) return false;
-        wait = Math.min(wait, this.#link.returnedAt + delay - now);
+        wait = this.#link.returnedAt + delay - now;
+        if (wait <= 0) return false;
+        if (this.#isOutOfTime(0)) return true;
       }
       await this.#sleep(Math.min(wait, POLL_MS, this.#deadline - now));
     }

@@ -82,22 +82,27 @@ class _Wait:
             if retry_after is not None:
                 self.waiter.not_before = now + retry_after
             self._call.reporter.await_agent(self._call.shard)
-            return (yield from self._wait_alone())
+            return (yield from self._wait_alone(has_just_failed=True))
         return True
 
-    def _wait_alone(self) -> Generator[Pause, None, bool]:
+    def _wait_alone(self, has_just_failed: bool = False) -> Generator[Pause, None, bool]:
         """Waits for the call's turn in its lane (True), or for the agent to come back (False)."""
-        while wait := self._lane.take_turn(self.waiter, now := time.monotonic(), self._link.last_heard):
-            if self._is_out_of_time(wait):
-                break
-            if not self._link.is_down:
+        while True:
+            now = time.monotonic()
+            if self._link.is_down or has_just_failed:
+                has_just_failed = False
+                wait = self._lane.take_turn(self.waiter, now, self._link.last_heard)
+                if wait == 0 or self._is_out_of_time(wait):
+                    return True
+            else:
                 # By then every waiter has seen that the agent is back, so they ask in order of arrival.
                 delay = _POLL + min(self._lane.place(self.waiter) * _RETURN_GAP, _MAX_RETURN_DELAY)
-                if now >= self._link.returned_at + delay:
+                wait = self._link.returned_at + delay - now
+                if wait <= 0:
                     return False
-                wait = min(wait, self._link.returned_at + delay - now)
+                if self._is_out_of_time(0):
+                    return True
             yield Pause(min(wait, _POLL, max(self._deadline - now, 0)))
-        return True
 
     def _is_out_of_time(self, expected_wait: float) -> bool:
         is_out = time.monotonic() + (expected_wait if self._may_give_up_early else 0) >= self._deadline - 0.001
