@@ -16,6 +16,9 @@ pub struct History {
     /// From when a record was written, so that an old log that is sent today is kept as long.
     #[serde(with = "super::duration")]
     pub retention: Duration,
+    /// Of the summaries of demand that capacity plans read.
+    #[serde(with = "super::duration")]
+    pub demand_retention: Duration,
     pub max_size: ByteSize,
 }
 
@@ -25,6 +28,8 @@ impl Default for History {
             enabled: true,
             // Incident reviews are held within a sprint.
             retention: Duration::from_secs(14 * 86_400),
+            // Thirteen months, so that this month can be compared with the same one last year.
+            demand_retention: Duration::from_secs(397 * 86_400),
             // Fits beside the logs on a small node.
             max_size: ByteSize::gib(1),
         }
@@ -34,6 +39,11 @@ impl Default for History {
 impl History {
     pub(super) fn validate(&self) -> Result<(), Invalid> {
         expect(self.retention >= Duration::from_secs(1), "history.retention", "a duration of at least 1s")?;
+        expect(
+            self.demand_retention >= Duration::from_secs(1),
+            "history.demand_retention",
+            "a duration of at least 1s",
+        )?;
         expect(self.max_size >= ByteSize::mb(1), "history.max_size", "a size of at least 1MB")
     }
 }

@@ -8,13 +8,15 @@ use rusqlite::{Connection, OpenFlags, OptionalExtension, Row, Transaction, param
 
 use super::directory::Directory;
 use super::fault::Fault;
-use super::format::{self, Stored, v1};
+use super::format::{self, Stored, v2};
 use crate::history::rollup::{QuotaTrack, Second};
 use crate::history::storm::{Listing, Order, Query, Storm, StormEvidence};
 use crate::model::{self, ScopeId};
 use crate::settings::history::History;
 
-const SCHEMA_VERSION: i32 = 1;
+/// Each makes a schema version from the one before it.
+const MIGRATIONS: [&str; 2] = [include_str!("schema/1.sql"), include_str!("schema/2.sql")];
+const SCHEMA_VERSION: i32 = MIGRATIONS.len() as i32;
 /// "rtwt".
 const APPLICATION_ID: i32 = 0x7274_7774;
 /// A file up to this size is checked whole when it is opened. Damage in a larger one shows when it is reached.
@@ -27,36 +29,29 @@ const MAX_REOPENED: u32 = 256;
 
 pub struct Database {
     connection: Connection,
+    /// The file's schema version: 0 while it is empty, and an old one if it cannot be written.
+    version: i32,
 }
 
 /// Changes that are made together or not at all.
 pub struct Changes<'a>(Transaction<'a>);
 
 impl Database {
-    /// A file that cannot be written is still opened, for reading.
+    /// A file that cannot be written is still opened, for reading, unless it needs migrating.
     pub fn open(directory: &Directory) -> Result<Self, Fault> {
         directory.create_database()?;
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let store = Self { connection: Connection::open_with_flags(directory.database(), flags)? };
-        let is_new = store.inspect(directory)?;
+        let mut database = Self::inspect(Connection::open_with_flags(directory.database(), flags)?, directory)?;
         directory.make_private();
-        let connection = &store.connection;
-        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
-        if is_new {
-            // There is nothing to lose yet, and waiting for the disk would delay the start.
-            connection.execute_batch(&format!(
-                "PRAGMA synchronous = OFF; PRAGMA auto_vacuum = INCREMENTAL; BEGIN; {}
-                 PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {SCHEMA_VERSION}; COMMIT;",
-                include_str!("schema.sql")
-            ))?;
-        }
+        database.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
+        database.migrate()?;
         // A commit then survives the death of the process without waiting for the disk.
-        connection.execute_batch(&format!(
+        database.connection.execute_batch(&format!(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
              PRAGMA wal_autocheckpoint = {}; PRAGMA journal_size_limit = {WAL_BYTES};",
             WAL_BYTES / 4096
         ))?;
-        Ok(store)
+        Ok(database)
     }
 
     /// For a disk on which SQLite cannot make the files that it keeps beside the database.
@@ -65,13 +60,20 @@ impl Database {
         let path = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
         let uri = format!("file:{path}?immutable={}", u8::from(!directory.has_wal()));
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let store = Self { connection: Connection::open_with_flags(uri, flags)? };
-        if store.inspect(directory)? { Err(Fault::Unwritable("there is no history yet".to_owned())) } else { Ok(store) }
+        let database = Self::inspect(Connection::open_with_flags(uri, flags)?, directory)?;
+        if database.version == 0 { Err(Fault::Unwritable("there is no history yet".to_owned())) } else { Ok(database) }
     }
 
-    /// Changes nothing, even on closing. Says whether the file is still empty.
-    fn inspect(&self, directory: &Directory) -> Result<bool, Fault> {
-        let connection = &self.connection;
+    /// In memory while it is small, and past that in a file that has no name and goes when it is closed.
+    pub fn temporary() -> Result<Self, Fault> {
+        let mut database = Self { connection: Connection::open("")?, version: 0 };
+        database.connection.execute_batch("PRAGMA cache_size = -32768; PRAGMA journal_mode = OFF")?;
+        database.migrate()?;
+        Ok(database)
+    }
+
+    /// Changes nothing, even on closing.
+    fn inspect(connection: Connection, directory: &Directory) -> Result<Self, Fault> {
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         connection.busy_timeout(Duration::from_millis(500))?;
         connection.execute_batch("PRAGMA temp_store = MEMORY")?;
@@ -81,9 +83,9 @@ impl Database {
             return Err(Fault::NewerVersion(version));
         }
         if connection.query_one("SELECT count(*) = 0 FROM sqlite_schema", [], |row| row.get(0))? {
-            return Ok(true);
+            return Ok(Self { connection, version: 0 });
         }
-        if (application, version) != (APPLICATION_ID, SCHEMA_VERSION) {
+        if application != APPLICATION_ID || version < 1 {
             return Err(Fault::damaged("it is not a ratewatch history"));
         }
         connection.execute_batch("PRAGMA cache_size = -512")?;
@@ -92,7 +94,28 @@ impl Database {
         {
             return Err(Fault::damaged("it fails SQLite's check"));
         }
-        Ok(false)
+        Ok(Self { connection, version })
+    }
+
+    /// In one transaction, so that a crash leaves either the old version or the new.
+    fn migrate(&mut self) -> Result<(), Fault> {
+        if self.version == SCHEMA_VERSION {
+            return Ok(());
+        } else if self.version == 0 {
+            // There is nothing to lose yet, and waiting for the disk would delay the start.
+            self.connection.execute_batch("PRAGMA synchronous = OFF; PRAGMA auto_vacuum = INCREMENTAL")?;
+        }
+        self.connection.execute_batch(&format!(
+            "BEGIN; {} PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {SCHEMA_VERSION}; COMMIT;",
+            MIGRATIONS[self.version as usize..].concat()
+        ))?;
+        self.version = SCHEMA_VERSION;
+        Ok(())
+    }
+
+    /// For the tables of demand. `None` in an old file that could not be migrated.
+    pub fn demand(&self) -> Option<&Connection> {
+        (self.version == SCHEMA_VERSION).then_some(&self.connection)
     }
 
     /// Leaves the files as they are, for whoever looks into the damage.
@@ -101,7 +124,7 @@ impl Database {
     }
 
     /// Returns the log's size.
-    pub fn read_log(&self, mut each: impl FnMut(v1::Record)) -> Result<usize, Fault> {
+    pub fn read_log(&self, mut each: impl FnMut(v2::Record)) -> Result<usize, Fault> {
         let mut bytes = 0;
         self.each_row("SELECT records FROM log ORDER BY id", [], |row| {
             let records = blob(row, 0)?;
@@ -113,17 +136,25 @@ impl Database {
 
     pub fn storms(&self, query: &Query) -> Result<Listing, Fault> {
         let matching = "FROM storms INDEXED BY storms_by_time WHERE ended >= ?1 AND started <= ?2
-            AND (?3 IS NULL OR provider = ?3 COLLATE NOCASE) AND (?4 IS NULL OR account = ?4 COLLATE NOCASE)";
-        let Query { since, until, provider, account, .. } = query;
+            AND (?3 IS NULL OR provider = ?3 COLLATE NOCASE)
+            AND (?4 IS NULL OR substr(account || '/', 1, length(?4) + 1) = ?4 || '/' COLLATE NOCASE)
+            AND (?5 IS NULL OR instr(summary, ?5))";
+        let Query { since, until, provider, account, after, .. } = query;
+        let kind = query.kind.map(|kind| format!("\"kind\":\"{}\"", <&str>::from(kind)));
         let mut totals = self.connection.prepare_cached(&format!("SELECT count(*), total(refused) {matching}"))?;
         let (total, refused): (i64, f64) =
-            totals.query_one(params![since, until, provider, account], |row| row.try_into())?;
+            totals.query_one(params![since, until, provider, account, kind], |row| row.try_into())?;
         let mut listing = Listing { total: total as u64, refused: refused as u64, ..Listing::default() };
 
-        let order = if query.order == Order::Largest { "refused DESC, started DESC" } else { "started DESC" };
-        let sql =
-            format!("SELECT summary FROM storms WHERE rowid IN (SELECT rowid {matching} ORDER BY {order} LIMIT ?5)");
-        self.each_row(&sql, params![since, until, provider, account, query.limit as i64], |row| {
+        let (size, by_size) = if query.order == Order::Largest { ("refused", "refused DESC,") } else { ("0", "") };
+        let sql = format!(
+            "SELECT summary FROM storms WHERE rowid IN (SELECT rowid {matching}
+             AND (?7 IS NULL OR ({size}, started, id) < (?7, ?8, ?9)) ORDER BY {by_size} started DESC, id DESC LIMIT ?6)"
+        );
+        let after = after.as_ref();
+        let (size, start, id) = (after.map(|at| at.size as i64), after.map(|at| at.start), after.map(|at| &at.id));
+        let values = params![since, until, provider, account, kind, query.limit as i64, size, start, id];
+        self.each_row(&sql, values, |row| {
             listing.storms.push(Storm { timeline: None, ..summary(row)? });
             Ok(())
         })?;
@@ -173,7 +204,7 @@ impl Database {
     ) -> Result<(), Fault> {
         let sql = "SELECT quotas FROM rollups WHERE scope = ?1 AND ended >= ?2 AND started <= ?3";
         self.each_row(sql, params![checksum(scope), since, until], |row| {
-            format::unpack(blob(row, 0)?, |v1::Archive(names, quotas)| {
+            format::unpack(blob(row, 0)?, |v2::Archive(names, quotas)| {
                 quotas.into_iter().filter(|_| names == scope.store()).map(QuotaTrack::load).for_each(&mut each);
             })
         })
@@ -203,10 +234,19 @@ impl Database {
             }
         }
         if deletes > 0 {
-            self.each_row("PRAGMA incremental_vacuum", [], |_| Ok(()))?;
-            self.each_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?;
+            self.shrink()?;
         }
         Ok(deletes < DELETES_PER_ROUND)
+    }
+
+    /// Gives the room of deleted rows back to the disk.
+    pub fn shrink(&self) -> Result<(), Fault> {
+        self.each_row("PRAGMA incremental_vacuum", [], |_| Ok(()))?;
+        self.each_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.connection.is_readonly(rusqlite::MAIN_DB).unwrap_or(true)
     }
 
     fn used_bytes(&self) -> Result<u64, Fault> {

@@ -11,6 +11,7 @@ use super::fault::{self, Fault};
 use super::log::{self, Restored};
 use crate::agent::{Agent, NO_LABELS, wall_time};
 use crate::metrics::catalog;
+use crate::model::Steady;
 
 /// The pause before the next attempt doubles from the first to the second.
 const RETRY_SECONDS: (f64, f64) = (1.0, 30.0);
@@ -31,8 +32,8 @@ pub struct Disk {
 struct Outage {
     cause: String,
     pause: f64,
-    /// On the steady clock. It is set by the first round that finds it unset.
-    retry_at: Option<f64>,
+    /// It is set by the first round that finds it unset.
+    retry_at: Option<Steady>,
 }
 
 impl Disk {
@@ -61,11 +62,7 @@ impl Disk {
             ),
             Err(fault) => fault,
         };
-        let may_be_readable = matches!(fault, Fault::DiskFull | Fault::Unwritable(_));
         self.fail(fault);
-        if may_be_readable {
-            self.store = self.directory.as_ref().and_then(|directory| Database::open_to_read(directory).ok());
-        }
         self.measure();
         Ok(self.read(log::read))
     }
@@ -75,7 +72,7 @@ impl Disk {
     }
 
     /// Whether a failing disk is to be tried again.
-    pub fn is_retry_due(&mut self, now: f64) -> bool {
+    pub fn is_retry_due(&mut self, now: Steady) -> bool {
         self.outage.as_mut().is_some_and(|outage| now >= *outage.retry_at.get_or_insert(now + outage.pause))
     }
 
@@ -115,14 +112,24 @@ impl Disk {
         outage.chain(damage)
     }
 
-    /// A store that is open for reading stays so, unless a better one is had.
+    /// A file that cannot be opened for writing is left open for reading.
     fn open(&mut self) -> Result<&mut Database, Fault> {
         let no_home = || Fault::Unwritable("this user has no home directory; name a place with --data-dir".to_owned());
         let directory = match &self.directory {
             Some(directory) => directory,
             None => self.directory.insert(Directory::claim(self.path.as_deref().ok_or_else(no_home)?)?),
         };
-        Ok(self.store.insert(Database::open(directory)?))
+        // SQLite shares its WAL index within a process, so a reader would keep the new connection from writing.
+        self.store.take_if(|database| database.is_read_only());
+        match Database::open(directory) {
+            Ok(database) => Ok(self.store.insert(database)),
+            Err(fault) => {
+                if self.store.is_none() && matches!(fault, Fault::DiskFull | Fault::Unwritable(_)) {
+                    self.store = Database::open_to_read(directory).ok();
+                }
+                Err(fault)
+            }
+        }
     }
 
     fn fail(&mut self, fault: Fault) {

@@ -4,16 +4,19 @@ use std::collections::{HashMap, HashSet};
 
 use super::database::Database;
 use super::fault::Fault;
-use super::format::v1::Record;
+use super::format::v2::Record;
 use super::format::{self, Packer, Stored, load_all, store_all};
 use crate::agent::Agent;
-use crate::engine::SavedScope;
+use crate::engine::{Engine, SavedScope};
 use crate::history::rollup::{Activity, Rollup};
 use crate::history::storm::{Ledger, StormEvidence, Tracker};
 use crate::model::ScopeId;
 
 /// Records are compressed this many bytes at a time, each lot as one row.
 const ROW_BYTES: usize = 128 << 10;
+
+/// What is learned of about 1,000 busy buckets. Past it, the rest learn anew after a restart.
+const LEARNED_BYTES: usize = 3 << 20;
 
 /// Rows of the log in the making.
 pub struct Rows {
@@ -73,13 +76,21 @@ impl Rows {
             );
         }
         tracker.cases().for_each(|case| rows.push(&Record::Case(case.store()), packer));
-        for slots in agent.slot_runs() {
-            let engine = agent.engine.lock();
-            let saved: Vec<_> = slots.filter_map(|slot| engine.save_scope(slot, now)).collect();
-            drop(engine);
-            saved.iter().for_each(|scope| rows.push(&Record::Buckets(scope.store()), packer));
-        }
+        rows.push_scopes(agent, packer);
         rows
+    }
+
+    /// Every scope's buckets, with what has been learned of them if there are not too many to write.
+    pub fn push_scopes(&mut self, agent: &Agent, packer: &mut Packer) {
+        let (now, mut learned_bytes) = (agent.now(), 0);
+        for slots in agent.slot_runs() {
+            let save = if learned_bytes < LEARNED_BYTES { Engine::save_scope_with_learned } else { Engine::save_scope };
+            let engine = agent.engine.lock();
+            let saved: Vec<_> = slots.filter_map(|slot| save(&engine, slot, now)).collect();
+            drop(engine);
+            learned_bytes += saved.iter().map(|scope| scope.learned.len()).sum::<usize>();
+            saved.iter().for_each(|scope| self.push(&Record::Buckets(scope.store()), packer));
+        }
     }
 }
 
@@ -117,7 +128,11 @@ pub fn read(store: &Database) -> Result<Restored, Fault> {
             Record::Case(case) => tracker.adopt(StormEvidence::load(case)),
             Record::Released(id) => _ = released.insert(id),
             Record::Buckets(buckets) => {
-                let saved = SavedScope::load(buckets);
+                let mut saved = SavedScope::load(buckets);
+                if saved.learned.is_empty() {
+                    saved.learned =
+                        scopes.remove(&saved.id).map(|earlier: SavedScope| earlier.learned).unwrap_or_default();
+                }
                 scopes.insert(saved.id.clone(), saved);
             }
         }

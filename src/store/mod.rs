@@ -4,14 +4,17 @@
 //! and `format` the blobs. `docs/history.md` describes the file.
 
 mod database;
+mod demand;
 mod directory;
 mod disk;
 mod fault;
 mod format;
 mod log;
+mod offline;
 mod service;
 mod writer;
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
@@ -21,15 +24,22 @@ use parking_lot::{Mutex, MutexGuard};
 use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 
+use self::database::Database;
+use self::demand::Tables;
 pub use self::directory::default_path;
+pub use self::offline::OfflinePlanner;
 use self::service::HistoryService;
 use crate::agent::Agent;
+use crate::history::plan::{self, Batch, BucketId, Plan, Records, Samples, Summary, Terms};
+use crate::history::rollup::Second;
 use crate::history::storm::{BucketName, Headroom, Listing, Query, Storm};
 
 /// Rounds come this long after each whole second, when the engine has ticked.
 const ROUND_PHASE: f64 = 0.25;
 /// How long a reader waits for a round that a slow disk holds up.
 const READER_PATIENCE: Duration = Duration::from_secs(8);
+/// The samples that one plan replays at most, which take about half a second.
+const REPLAYED_SAMPLES: usize = 6_000_000;
 
 /// A cheap handle on the history. Its methods block.
 #[derive(Clone)]
@@ -84,6 +94,25 @@ impl HistoryStore {
         Ok(names.iter().map(|name| keeper.headroom(name, since, until, steps)).collect())
     }
 
+    /// Includes every capture that has been accepted.
+    pub fn plan(&self, query: &plan::Query) -> anyhow::Result<Plan> {
+        let caveats = self.keeper()?.prepare_plan();
+        let mut plan = plan::plan(self, query, REPLAYED_SAMPLES)?;
+        plan.caveats.extend(caveats);
+        Ok(plan)
+    }
+
+    /// Gives the demo a past. From then on demand is kept in a temporary database, and never on the agent's disk.
+    pub fn pretend(&self, past: impl Iterator<Item = Batch>) -> anyhow::Result<()> {
+        self.keeper()?.scratch = Some(Database::temporary()?);
+        for batch in past {
+            let mut keeper = self.keeper()?;
+            keeper.add_demand(&batch);
+            keeper.prepare_plan();
+        }
+        Ok(())
+    }
+
     fn caught_up(&self) -> anyhow::Result<MutexGuard<'_, HistoryService>> {
         let mut keeper = self.keeper()?;
         keeper.catch_up();
@@ -92,6 +121,21 @@ impl HistoryStore {
 
     fn keeper(&self) -> anyhow::Result<MutexGuard<'_, HistoryService>> {
         self.keeper.try_lock_for(READER_PATIENCE).context("the history is waiting for its disk; try again")
+    }
+}
+
+/// Each read takes the lock anew, so that a long plan holds up no round.
+impl Records for HistoryStore {
+    fn buckets(&self) -> anyhow::Result<Vec<(i64, BucketId, Terms)>> {
+        self.keeper()?.read_demand(|database| database.demand().map_or(Ok(Vec::new()), |sql| Tables(sql).buckets()))
+    }
+
+    fn summaries(&self, key: i64, period: Range<Second>) -> anyhow::Result<Vec<(Summary, bool)>> {
+        self.keeper()?.read_demand(|database| Tables::of(database)?.summaries(key, period))
+    }
+
+    fn samples(&self, key: i64, period: Range<Second>) -> anyhow::Result<Samples> {
+        self.keeper()?.read_demand(|database| Tables::of(database)?.samples(key, period))
     }
 }
 

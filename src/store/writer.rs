@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use super::database::Changes;
 use super::disk::Disk;
 use super::fault::Fault;
-use super::format::v1::{Archive, Record};
+use super::format::v2::{Archive, Record};
 use super::format::{Packer, Stored, store_all};
 use super::log::{self, Rows};
 use crate::agent::Agent;
 use crate::engine::SavedScope;
 use crate::history::rollup::{QuotaTrack, Rollup, Second};
 use crate::history::storm::{Storm, StormEvidence, Tracker, UnsavedStorms};
-use crate::model::Now;
+use crate::model::{Now, Steady};
 
 /// The log is replaced by a snapshot when it has grown by this much, or by twice the last snapshot if that is more.
 const LOG_GROWTH_BYTES: usize = 256 << 10;
@@ -35,9 +35,8 @@ pub struct Writer {
     has_unread_log: bool,
     log_bytes: usize,
     snapshot_bytes: usize,
-    /// On the steady clock.
-    archived: f64,
-    pruned: f64,
+    archived: Steady,
+    pruned: Steady,
 }
 
 impl Writer {
@@ -54,7 +53,7 @@ impl Writer {
         last_record.into_iter().for_each(|at| restored.tracker.note_downtime(at, now.wall));
         rows.push(&last_record.map_or(Record::Clock(now.wall), |at| Record::Downtime(at, now.wall)), &mut packer);
         let (log_bytes, reopened) = (restored.log_bytes, HashSet::new());
-        let (snapshot_bytes, archived, pruned) = (log_bytes / 4, now.steady.0, f64::NEG_INFINITY);
+        let (snapshot_bytes, archived, pruned) = (log_bytes / 4, now.steady, Steady::LONG_AGO);
         let writer = Self { disk, packer, rows, reopened, has_unread_log, log_bytes, snapshot_bytes, archived, pruned };
         Ok((writer, restored.tracker))
     }
@@ -82,9 +81,10 @@ impl Writer {
         saved.into_iter().for_each(|saved| self.rows.push(&Record::Buckets(saved.store()), &mut self.packer));
     }
 
-    /// So that the next start knows exactly when this run ended.
-    pub fn note_stop(&mut self, now: f64) {
-        self.rows.push(&Record::Clock(now), &mut self.packer);
+    /// So that the next start knows exactly when this run ended, and what it had learned.
+    pub fn note_stop(&mut self, agent: &Agent) {
+        self.rows.push(&Record::Clock(agent.now().wall), &mut self.packer);
+        self.rows.push_scopes(agent, &mut self.packer);
     }
 
     /// Ends a round, in one transaction. Says whether the `released` cases and the shelf are now on disk.
@@ -99,11 +99,11 @@ impl Writer {
         self.rows.set_clock(now.wall);
         released.iter().for_each(|case| self.rows.push(&Record::Released(case.id.clone()), &mut self.packer));
         let rows = std::mem::replace(&mut self.rows, Rows::new(now.wall));
-        let is_retry = self.disk.is_retry_due(now.steady.0);
-        let is_archive_due = now.steady.0 >= self.archived + ARCHIVE_SECONDS;
+        let is_retry = self.disk.is_retry_due(now.steady);
+        let is_archive_due = now.steady >= self.archived + ARCHIVE_SECONDS;
         let is_archiving = is_archive_due && tracker.ledgers.values().any(|ledger| ledger.changed_from.is_some());
         if is_archive_due {
-            self.archived = now.steady.0;
+            self.archived = now.steady;
         }
         if !is_retry && (self.disk.is_failing() || (rows.is_empty() && !is_archiving)) {
             return false;
@@ -138,7 +138,7 @@ impl Writer {
             self.log_bytes = if is_snapshot { written_bytes } else { self.log_bytes + written_bytes };
             self.snapshot_bytes = if is_snapshot { written_bytes } else { self.snapshot_bytes };
             if is_snapshot || !released.is_empty() {
-                self.pruned = f64::NEG_INFINITY;
+                self.pruned = Steady::LONG_AGO;
             }
         }
         is_written
@@ -147,11 +147,11 @@ impl Writer {
     pub fn prune(&mut self, agent: &Agent, now: Now) {
         let settings = &agent.settings().history;
         if !self.disk.is_failing()
-            && now.steady.0 >= self.pruned + PRUNE_SECONDS.min(settings.retention.as_secs_f64() / 4.0)
+            && now.steady >= self.pruned + PRUNE_SECONDS.min(settings.retention.as_secs_f64() / 4.0)
         {
             self.disk.write(|store| {
                 if store.prune(settings, self.log_bytes, now.wall)? {
-                    self.pruned = now.steady.0;
+                    self.pruned = now.steady;
                 }
                 Ok(())
             });

@@ -1,5 +1,7 @@
 //! Disks that fail, files that are damaged, and a second agent.
 
+mod migration;
+
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
@@ -111,6 +113,22 @@ fn a_read_only_history_is_still_read() {
 }
 
 #[test]
+fn an_old_history_that_cannot_be_migrated_is_still_read_and_is_migrated_later() {
+    let data = migration::version_1();
+    fs::set_permissions(data.path().join("history.db"), Permissions::from_mode(0o400)).unwrap();
+    let agent = unprivileged_launch(data.path()).config(migration::CONFIG).start();
+    assert_eq!(storms(&agent).len(), 4);
+    assert!(agent.json("/v1/plan")["caveats"].to_string().contains("not being written"));
+    assert!(files_set_aside(data.path()).is_empty());
+
+    for name in fs::read_dir(data.path()).unwrap() {
+        fs::set_permissions(name.unwrap().path(), Permissions::from_mode(0o600)).unwrap();
+    }
+    wait_for_metric(&agent, UP, 1.0);
+    assert_eq!((storms(&agent).len(), query::<i32>(data.path(), "PRAGMA user_version")), (4, 2));
+}
+
+#[test]
 fn a_directory_that_cannot_be_made_does_not_stop_the_agent() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let agent = agent_in(&file.path().join("data"));
@@ -169,7 +187,7 @@ fn damage_that_is_found_later_is_set_aside_too() {
 fn a_newer_versions_file_is_left_alone() {
     let data = history();
     let path = data.path().join("history.db");
-    rusqlite::Connection::open(&path).unwrap().pragma_update(None, "user_version", 2).unwrap();
+    rusqlite::Connection::open(&path).unwrap().pragma_update(None, "user_version", 3).unwrap();
     let before = fs::read(&path).unwrap();
     let mut agent = agent_in(data.path());
     assert_carries_on(&agent, "newer ratewatch");

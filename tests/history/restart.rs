@@ -164,7 +164,7 @@ fn the_files_are_private_and_hold_no_secret() {
     }
     let records: Vec<u8> = query(&data, "SELECT records FROM log ORDER BY id DESC LIMIT 1");
     let mut plain = Vec::new();
-    std::io::Read::read_to_end(&mut flate2::read::ZlibDecoder::new(&records[..]), &mut plain).unwrap();
+    std::io::Read::read_to_end(&mut flate2::read::ZlibDecoder::new(&records[1..]), &mut plain).unwrap();
     let plain = String::from_utf8_lossy(&plain);
     assert!(plain.contains("github") && !plain.contains("CANARY"));
 }
