@@ -80,7 +80,7 @@ class Storm:
         """Gives the panels about pacing and bad input something to show. A rate needs it done twice."""
         acquire = {"provider": "polled", "max_wait_ms": 1000}
         assert http(f"http://{self.agent}/v1/acquire", acquire)[0] == 200
-        assert http(f"http://{self.agent}/v1/captures", {"status": 200})[0] == 400
+        assert http(f"http://{self.agent}/v1/captures", {"client": "no status, no headers"})[0] == 400
         assert http(f"http://{self.agent}/v1/captures", {}, {"origin": "http://localhost"})[0] == 403
 
     def _drive_for(self, seconds):

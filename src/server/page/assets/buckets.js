@@ -28,7 +28,7 @@ export const name = ({ provider, model, bucket }) => [
 ];
 
 /** @type {(bucket: Bucket, route: Route) => Child} */
-export function owner({ provider, account, model, declared, advisory }, route) {
+export function owner({ provider, account, model, declared, ambiguous, advisory }, route) {
   const href = linkTo(route, { account: account ?? "", offset: "", focus: "" });
   const tag = (/** @type {string} */ text, /** @type {string} */ title) => [
     " ",
@@ -39,6 +39,7 @@ export function owner({ provider, account, model, declared, advisory }, route) {
     model && account && " · ",
     account && html("a", { class: "account", href, title: "Show only this account" }, account),
     declared && tag("declared", "The limit comes from the config, not from headers"),
+    ambiguous && tag("lowest of several", "The captures do not tell these quotas apart: see the notice"),
     advisory && tag("advisory", "The provider reports this limit, and refuses no call for it"),
   ];
 }

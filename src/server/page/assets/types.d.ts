@@ -34,6 +34,7 @@ interface Bucket {
   retry_at?: number;
   spenders?: { client: string; share: number; rising?: boolean }[];
   unaccounted_share?: number;
+  ambiguous?: boolean;
   advisory?: boolean;
   assumed_full?: boolean;
   last_seen: number;
