@@ -71,7 +71,7 @@ async fn play(agent: Arc<Agent>, mut address: SocketAddr) {
          Open {bold}{url}{bold:#}\n  or run `ratewatch status --watch --agent {url}`\n"
     ));
 
-    let (source, start) = (agent.source("demo"), agent.now().steady.0);
+    let (source, start) = (agent.source("demo"), agent.now().steady);
     let mut story = Story::new(start, url);
     loop {
         let now = agent.now();
@@ -81,8 +81,8 @@ async fn play(agent: Arc<Agent>, mut address: SocketAddr) {
             Err(rejection) => agent.count_dropped(rejection.reason, 1),
         });
         drop(batch);
-        if let Some(line) = story.narrate(&agent.rows(), now.steady.0) {
-            let seconds = (now.steady.0 - start) as u64;
+        if let Some(line) = story.narrate(&agent.rows(), now.steady) {
+            let seconds = (now.steady - start) as u64;
             say(format_args!("{bold}{:>3}:{:02}{bold:#}  {line}", seconds / 60, seconds % 60));
         }
         if agent.stopping.run_until_cancelled(tokio::time::sleep(STEP)).await.is_none() {

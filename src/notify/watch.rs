@@ -70,7 +70,7 @@ impl Notifier {
     }
 
     fn look_at_buckets(&self) -> Vec<Message> {
-        let rows = self.agent.rows();
+        let rows = self.agent.predicted_rows();
         self.incidents.lock().see_buckets(&rows, self.started.elapsed().as_secs_f64())
     }
 

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, UNIX_EPOCH};
 
-use crate::model::number;
 use crate::model::window::MINUTE;
+use crate::model::{LimiterKind, Steady, number};
+use crate::quota::{Limit, Limiter};
 
 #[derive(Clone, Copy, Default)]
 pub struct Cost {
@@ -21,128 +22,99 @@ pub struct Answer {
 pub struct Endpoint {
     pub url: &'static str,
     pub model: Option<&'static str>,
-    limits: Limits,
+    provider: Provider,
+    buckets: Vec<Bucket>,
 }
 
-enum Limits {
-    OpenAi([TokenBucket; 2]),
-    Anthropic([TokenBucket; 3]),
-    GitHub(FixedWindow),
+enum Provider {
+    OpenAi,
+    Anthropic,
+    GitHub,
 }
 
-/// Refills its whole limit in a minute.
-struct TokenBucket {
+struct Bucket {
     name: &'static str,
-    limit: f64,
     price: fn(Cost) -> f64,
-    full_at: f64,
+    limiter: Limiter,
 }
 
-pub struct FixedWindow {
-    pub resource: &'static str,
-    pub limit: u32,
-    pub window: f64,
-    pub used: u32,
-    pub reset_at: f64,
+impl Bucket {
+    fn per_minute(name: &'static str, size: f64, price: fn(Cost) -> f64) -> Self {
+        let limit = Limit { kind: LimiterKind::TokenBucket, size, window: MINUTE, offset: None };
+        Self { name, price, limiter: Limiter::new(limit) }
+    }
 }
 
 impl Endpoint {
     pub fn openai(model: &'static str, requests: f64, tokens: f64) -> Self {
-        let buckets = [
-            TokenBucket::new("requests", requests, |_| 1.0),
-            TokenBucket::new("tokens", tokens, |cost| cost.input_tokens + cost.output_tokens),
+        let buckets = vec![
+            Bucket::per_minute("requests", requests, |_| 1.0),
+            Bucket::per_minute("tokens", tokens, |cost| cost.input_tokens + cost.output_tokens),
         ];
-        Self { url: "https://api.openai.com/v1/chat/completions", model: Some(model), limits: Limits::OpenAi(buckets) }
+        let url = "https://api.openai.com/v1/chat/completions";
+        Self { url, model: Some(model), provider: Provider::OpenAi, buckets }
     }
 
     pub fn anthropic(model: &'static str, requests: f64, input_tokens: f64, output_tokens: f64) -> Self {
-        let buckets = [
-            TokenBucket::new("requests", requests, |_| 1.0),
-            TokenBucket::new("input-tokens", input_tokens, |cost| cost.input_tokens),
-            TokenBucket::new("output-tokens", output_tokens, |cost| cost.output_tokens),
+        let buckets = vec![
+            Bucket::per_minute("requests", requests, |_| 1.0),
+            Bucket::per_minute("input-tokens", input_tokens, |cost| cost.input_tokens),
+            Bucket::per_minute("output-tokens", output_tokens, |cost| cost.output_tokens),
         ];
-        Self { url: "https://api.anthropic.com/v1/messages", model: Some(model), limits: Limits::Anthropic(buckets) }
+        let url = "https://api.anthropic.com/v1/messages";
+        Self { url, model: Some(model), provider: Provider::Anthropic, buckets }
     }
 
-    pub fn github(url: &'static str, window: FixedWindow) -> Self {
-        Self { url, model: None, limits: Limits::GitHub(window) }
+    /// A fixed window, in which `used` calls were made at `since`, its start.
+    pub fn github(url: &'static str, resource: &'static str, size: f64, window: f64, since: Steady, used: f64) -> Self {
+        let offset = Some(since.0.floor() % window);
+        let mut limiter = Limiter::new(Limit { kind: LimiterKind::FixedWindow, size, window, offset });
+        limiter.spend(since, used);
+        let buckets = vec![Bucket { name: resource, price: |_| 1.0, limiter }];
+        Self { url, model: None, provider: Provider::GitHub, buckets }
     }
 
-    /// `now` is on the steady clock, and `wall_offset` takes it to the clock that headers show.
-    pub fn call(&mut self, cost: Cost, now: f64, wall_offset: f64) -> Answer {
-        let mut headers = BTreeMap::new();
-        let mut set = |name: String, value: String| headers.insert(name, value);
-        let retry_after = match &mut self.limits {
-            Limits::OpenAi(buckets) => {
-                let wait = admit(buckets, cost, now);
-                set("openai-organization".into(), "demo-shop".into());
-                for bucket @ TokenBucket { name, limit, full_at, .. } in &*buckets {
-                    set(format!("x-ratelimit-limit-{name}"), limit.to_string());
-                    set(format!("x-ratelimit-remaining-{name}"), bucket.remaining(now).floor().to_string());
-                    set(format!("x-ratelimit-reset-{name}"), format!("{:.3}s", (full_at - now).max(0.0)));
-                }
-                wait
-            }
-            Limits::Anthropic(buckets) => {
-                let wait = admit(buckets, cost, now);
-                set("anthropic-organization-id".into(), "demo-shop".into());
-                for bucket @ TokenBucket { name, limit, full_at, .. } in &*buckets {
-                    let step = if *name == "requests" { 1.0 } else { 1_000.0 };
-                    let remaining = (bucket.remaining(now) / step).round() * step;
-                    let reset = UNIX_EPOCH + Duration::from_secs_f64((full_at.max(now) + wall_offset).ceil());
-                    set(format!("anthropic-ratelimit-{name}-limit"), limit.to_string());
-                    set(format!("anthropic-ratelimit-{name}-remaining"), remaining.to_string());
-                    set(format!("anthropic-ratelimit-{name}-reset"), humantime::format_rfc3339(reset).to_string());
-                }
-                wait
-            }
-            Limits::GitHub(window) => {
-                let wait = window.admit(now);
-                set("x-ratelimit-resource".into(), window.resource.into());
-                set("x-ratelimit-limit".into(), window.limit.to_string());
-                set("x-ratelimit-used".into(), window.used.to_string());
-                set("x-ratelimit-remaining".into(), (window.limit - window.used).to_string());
-                set("x-ratelimit-reset".into(), (window.reset_at + wall_offset).ceil().to_string());
-                wait
-            }
-        };
-        let retry_after = retry_after.map(f64::ceil);
+    /// `wall` is `now` on the clock that headers show. A call is charged to every bucket, or to none.
+    pub fn call(&mut self, cost: Cost, now: Steady, wall: f64) -> Answer {
+        let ready = self.buckets.iter_mut().map(|bucket| bucket.limiter.ready_at(now, (bucket.price)(cost)));
+        let retry_after = Some((ready.fold(now, Steady::max) - now).ceil()).filter(|&wait| wait > 0.0);
+        if retry_after.is_none() {
+            self.buckets.iter_mut().for_each(|bucket| bucket.limiter.spend(now, (bucket.price)(cost)));
+        }
+        let mut headers: BTreeMap<_, _> =
+            self.buckets.iter().flat_map(|bucket| self.report(bucket, now, wall)).collect();
         headers.extend(retry_after.map(|wait| ("retry-after".to_owned(), wait.to_string())));
         Answer { status: if retry_after.is_some() { 429 } else { 200 }, headers, retry_after }
     }
-}
 
-/// Charges every bucket, or none. Gives the wait of a call that is refused.
-fn admit(buckets: &mut [TokenBucket], cost: Cost, now: f64) -> Option<f64> {
-    let full_after = |bucket: &TokenBucket| bucket.full_at.max(now) + (bucket.price)(cost) / bucket.limit * MINUTE;
-    let wait = buckets.iter().map(|bucket| full_after(bucket) - now - MINUTE).fold(0.0, f64::max);
-    if wait > 0.0 {
-        return Some(wait);
-    }
-    buckets.iter_mut().for_each(|bucket| bucket.full_at = full_after(bucket));
-    None
-}
-
-impl TokenBucket {
-    fn new(name: &'static str, limit: f64, price: fn(Cost) -> f64) -> Self {
-        Self { name, limit, price, full_at: 0.0 }
-    }
-
-    fn remaining(&self, now: f64) -> f64 {
+    fn report(&self, Bucket { name, limiter, .. }: &Bucket, now: Steady, wall: f64) -> [(String, String); 4] {
         // Without the rounding, the noise in an epoch's last digits makes 4,999 into 4,998.
-        number::to_millis(self.limit * (1.0 - (self.full_at - now) / MINUTE).clamp(0.0, 1.0))
-    }
-}
-
-impl FixedWindow {
-    fn admit(&mut self, now: f64) -> Option<f64> {
-        if now >= self.reset_at {
-            (self.used, self.reset_at) = (0, now.floor() + self.window);
+        let (limit, left) = (limiter.limit().size.to_string(), number::to_millis(limiter.left()).floor());
+        let reset_after = (limiter.full_at() - now).max(0.0);
+        let reset_at = number::to_millis(wall + reset_after).ceil();
+        match self.provider {
+            Provider::OpenAi => [
+                ("openai-organization".into(), "demo-shop".into()),
+                (format!("x-ratelimit-limit-{name}"), limit),
+                (format!("x-ratelimit-remaining-{name}"), left.to_string()),
+                (format!("x-ratelimit-reset-{name}"), format!("{reset_after:.3}s")),
+            ],
+            Provider::Anthropic => {
+                let step = if *name == "requests" { 1.0 } else { 1_000.0 };
+                let reset = humantime::format_rfc3339(UNIX_EPOCH + Duration::from_secs_f64(reset_at));
+                [
+                    ("anthropic-organization-id".into(), "demo-shop".into()),
+                    (format!("anthropic-ratelimit-{name}-limit"), limit),
+                    (format!("anthropic-ratelimit-{name}-remaining"), ((left / step).round() * step).to_string()),
+                    (format!("anthropic-ratelimit-{name}-reset"), reset.to_string()),
+                ]
+            }
+            Provider::GitHub => [
+                ("x-ratelimit-resource".into(), name.to_string()),
+                ("x-ratelimit-limit".into(), limit),
+                ("x-ratelimit-remaining".into(), left.to_string()),
+                ("x-ratelimit-reset".into(), reset_at.to_string()),
+            ],
         }
-        if self.used == self.limit {
-            return Some(self.reset_at - now);
-        }
-        self.used += 1;
-        None
     }
 }

@@ -2,16 +2,18 @@
 
 use std::ops::Range;
 
-use super::provider::{Cost, Endpoint, FixedWindow};
+use super::provider::{Cost, Endpoint};
 use super::traffic::{Service, Traffic};
 use crate::engine::Row;
-use crate::model::Now;
+use crate::model::window::{HOUR, MINUTE};
+use crate::model::{Now, Steady};
+use crate::notify;
 use crate::server::page::State;
 
 /// Calm traffic from before the start, so that the charts are not empty.
 const WARM_UP: f64 = 300.0;
 /// When the batch job runs, in seconds of a cycle. The first story fits in a minute; later storms last a minute, which
-/// is what it takes for the shipped alerts to page.
+/// takes the shipped alerts through every stage.
 const FIRST_BATCH: Range<f64> = 5.0..46.0;
 const LATER_BATCHES: Range<f64> = 5.0..92.0;
 /// Long enough for the storm to close and the bucket to refill.
@@ -19,7 +21,7 @@ const CYCLE: f64 = 180.0;
 const SHARED_MODEL: &str = "gpt-4o";
 
 pub struct Story {
-    start: f64,
+    start: Steady,
     agent_url: String,
     traffic: Traffic,
     is_batch_running: bool,
@@ -27,8 +29,8 @@ pub struct Story {
 }
 
 impl Story {
-    pub fn new(start: f64, agent_url: String) -> Self {
-        let traffic = Traffic::new(endpoints(start.floor()), &services(), start - WARM_UP, start);
+    pub fn new(start: Steady, agent_url: String) -> Self {
+        let traffic = Traffic::new(endpoints(start), &services(), start - WARM_UP, start);
         Self { start, agent_url, traffic, is_batch_running: false, state: State::Ok }
     }
 
@@ -37,7 +39,7 @@ impl Story {
     }
 
     /// What has changed since the last call, if anything.
-    pub fn narrate(&mut self, rows: &[Row], now: f64) -> Option<String> {
+    pub fn narrate(&mut self, rows: &[Row], now: Steady) -> Option<String> {
         let is_batch_running = is_batch_time(now - self.start);
         if std::mem::replace(&mut self.is_batch_running, is_batch_running) != is_batch_running {
             return Some(if is_batch_running {
@@ -47,12 +49,20 @@ impl Story {
             });
         }
         let row = rows.iter().find(|row| &*row.model == SHARED_MODEL && &*row.bucket == "tokens")?;
-        if std::mem::replace(&mut self.state, State::of(row)) == self.state {
+        // A bucket is still at risk for a moment after its storm, which is no new warning.
+        let state = match State::of(row) {
+            State::Warning if row.is_throttled() => State::Recovering,
+            state => state,
+        };
+        if std::mem::replace(&mut self.state, state) == state {
             return None;
         }
         Some(match self.state {
             State::Warning => {
-                format!("Warning: no call has failed yet, but the forecast expects 429s in {:.0} s.", row.throttle_eta?)
+                let when = row.throttle_eta.map_or("soon".to_owned(), |eta| format!("in {eta:.0} s"));
+                let who =
+                    notify::spenders(row).map(|spenders| format!(" Spending it: {spenders}.")).unwrap_or_default();
+                format!("Warning: no call has failed yet, but the forecast expects 429s {when}.{who}")
             }
             State::Throttled => "Storm: the tokens ran out, and checkout gets 429s.".to_owned(),
             State::Recovering => {
@@ -77,15 +87,14 @@ const CLAUDE: usize = 2;
 const GITHUB_CORE: usize = 3;
 const GITHUB_SEARCH: usize = 4;
 
-fn endpoints(start: f64) -> Vec<Endpoint> {
-    let core = FixedWindow { resource: "core", limit: 5_000, window: 3_600.0, used: 4_240, reset_at: start + 150.0 };
-    let search = FixedWindow { resource: "search", limit: 30, window: 60.0, used: 0, reset_at: 0.0 };
+fn endpoints(start: Steady) -> Vec<Endpoint> {
+    let pulls = "https://api.github.com/repos/demo-shop/store/pulls";
     vec![
         Endpoint::openai(SHARED_MODEL, 5_000.0, 450_000.0),
         Endpoint::openai("gpt-4o-mini", 5_000.0, 2_000_000.0),
         Endpoint::anthropic("claude-sonnet-4-5", 1_000.0, 450_000.0, 90_000.0),
-        Endpoint::github("https://api.github.com/repos/demo-shop/store/pulls", core),
-        Endpoint::github("https://api.github.com/search/issues", search),
+        Endpoint::github(pulls, "core", 5_000.0, HOUR, start + 150.0 - HOUR, 4_240.0),
+        Endpoint::github("https://api.github.com/search/issues", "search", 30.0, MINUTE, start - WARM_UP, 0.0),
     ]
 }
 
@@ -124,7 +133,7 @@ mod tests {
     fn play(start: f64, seconds: u32) -> (Vec<(u32, String)>, State) {
         let settings = Settings::default();
         let (dialects, mut engine) = (Dialects::new(&settings.providers), Engine::new(settings.into()));
-        let (mut story, mut lines, mut worst_other) = (Story::new(start, String::new()), Vec::new(), State::Ok);
+        let (mut story, mut lines, mut worst_other) = (Story::new(Steady(start), String::new()), Vec::new(), State::Ok);
         for second in 0..seconds {
             let now = Now::at(start + f64::from(second));
             input::decode(&story.captures_until(now), |record| {
@@ -140,7 +149,7 @@ mod tests {
             assert!(search.shadow_used.is_some_and(|calls| (150.0..210.0).contains(&calls)), "{search:?}");
             let others = rows.iter().filter(|row| (&*row.model, &*row.bucket) != (SHARED_MODEL, "tokens"));
             worst_other = others.map(State::of).fold(worst_other, State::min);
-            let line = story.narrate(&rows, now.steady.0);
+            let line = story.narrate(&rows, now.steady);
             lines.extend(line.map(|line| (second, line.split([' ', ':', '.']).next().unwrap().to_owned())));
         }
         (lines, worst_other)

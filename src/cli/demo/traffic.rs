@@ -23,14 +23,14 @@ pub struct Service {
 }
 
 struct Attempt {
-    at: f64,
+    at: Steady,
     service: Service,
     retry_count: u32,
     cost: Cost,
 }
 
 pub struct Traffic {
-    start: f64,
+    start: Steady,
     endpoints: Vec<Endpoint>,
     /// Each service's next new call, and the retries that wait.
     due: Vec<Attempt>,
@@ -39,7 +39,7 @@ pub struct Traffic {
 
 impl Traffic {
     /// Calls begin at `from`, which may lie before `start`.
-    pub fn new(endpoints: Vec<Endpoint>, services: &[Service], from: f64, start: f64) -> Self {
+    pub fn new(endpoints: Vec<Endpoint>, services: &[Service], from: Steady, start: Steady) -> Self {
         let first = |&service: &Service| Attempt { at: from, service, retry_count: 0, cost: service.typical_cost };
         Self { start, endpoints, due: services.iter().map(first).collect(), random: fastrand::Rng::with_seed(429) }
     }
@@ -47,8 +47,8 @@ impl Traffic {
     /// The captures since the last call, as NDJSON.
     pub fn captures_until(&mut self, now: Now) -> Vec<u8> {
         let mut body = Vec::new();
-        while let Some(mut attempt) = self.next_due(now.steady.0) {
-            attempt.at = attempt.at.max(now.steady.0 - LONGEST_CATCH_UP);
+        while let Some(mut attempt) = self.next_due(now.steady) {
+            attempt.at = attempt.at.max(now.steady - LONGEST_CATCH_UP);
             if attempt.retry_count > 0 || self.schedule_next(&attempt) {
                 body.extend(self.send(attempt, now).to_string().bytes().chain([b'\n']));
             }
@@ -56,7 +56,7 @@ impl Traffic {
         body
     }
 
-    fn next_due(&mut self, until: f64) -> Option<Attempt> {
+    fn next_due(&mut self, until: Steady) -> Option<Attempt> {
         let (index, next) = self.due.iter().enumerate().min_by(|(_, a), (_, b)| a.at.total_cmp(&b.at))?;
         (next.at <= until).then(|| self.due.swap_remove(index))
     }
@@ -75,7 +75,7 @@ impl Traffic {
     fn send(&mut self, attempt: Attempt, now: Now) -> serde_json::Value {
         let Attempt { at, service, retry_count, cost } = attempt;
         let endpoint = &mut self.endpoints[service.endpoint];
-        let mut answer = endpoint.call(cost, at, now.to_wall(Steady(at)) - at);
+        let mut answer = endpoint.call(cost, at, now.to_wall(at));
         if service.is_stripped {
             answer.headers.clear();
         }
@@ -86,7 +86,7 @@ impl Traffic {
         let mut capture = json!({
             "url": endpoint.url,
             "client": service.name,
-            "time": number::to_millis(now.to_wall(Steady(at))),
+            "time": number::to_millis(now.to_wall(at)),
             "status": answer.status,
             "headers": answer.headers,
             "retry_count": retry_count,
