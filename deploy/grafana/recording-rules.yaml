@@ -143,3 +143,22 @@ groups:
       )[30s:5s]) >= 6)
       or 1 * group by (provider, account) (bucket:ratelimit_throttle_predicted:latest and bucket:ratelimit_throttle_imminent:group)
       or (account:ratelimit_incident_stage:max and on (provider, account) (bucket:ratelimit_headroom_ratio:latest < 0.1 and bucket:ratelimit_last_seen_age_seconds:min + 60 > on (provider, account, model) group_left () model:ratelimit_last_throttled_age_seconds:min))
+- name: ratewatch-demand
+  interval: 15s
+  rules:
+  - record: bucket:ratelimit_demand:window
+    expr: |-
+      (bucket:ratelimit_shadow_used:latest and bucket:ratelimit_window_seconds:latest <= 60)
+      * on (provider, account, model) group_left () (1 + model:ratelimit_throttled:increase1m / (sum by (provider, account, model) (client_outcome:ratelimit_responses:increase1m{outcome="ok"}) > 0))
+      or bucket:ratelimit_shadow_used:latest
+- name: ratewatch-capacity
+  interval: 4m
+  rules:
+  - record: bucket:ratelimit_demand:max1h
+    expr: max_over_time(bucket:ratelimit_demand:window[1h])
+  - record: bucket:ratelimit_demand:max1d
+    expr: max_over_time(bucket:ratelimit_demand:max1h[1d])
+  - record: bucket:ratelimit_limit:last1d
+    expr: last_over_time(bucket:ratelimit_limit:latest[1d])
+  - record: bucket:ratelimit_window_seconds:last1d
+    expr: last_over_time(bucket:ratelimit_window_seconds:latest[1d])

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from . import grafana, rules
+from . import capacity, grafana, rules
 from .alerts import FAST, SLOW
 from .dashboards import DASHBOARDS
 from .panels import Json
@@ -40,7 +40,7 @@ def outputs() -> dict[str, str]:
         "deploy/grafana/recording-rules.yaml": to_yaml(grafana.recording_rules()),
         "docs/alerts.md": f"{introduction}{marker}\n{rules.runbook([*FAST, grafana.INCIDENT, *SLOW])}",
     }
-    for name, dashboard in DASHBOARDS.items():
+    for name, dashboard in (DASHBOARDS | {"capacity": capacity.DASHBOARD}).items():
         files[f"dashboards/{name}.json"] = json.dumps(dashboard, indent=2) + "\n"
         files[f"{CHART_FILES}/{name}.json"] = json.dumps(dashboard, separators=(",", ":")) + "\n"
     return files

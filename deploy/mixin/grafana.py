@@ -8,7 +8,7 @@ import hashlib
 import math
 from dataclasses import replace
 
-from . import config, text
+from . import capacity, config, text
 from . import records as r
 from .alert import Alert
 from .alerts import FAST, REFUSED_WHEN_LAST_SEEN, SLOW
@@ -81,7 +81,7 @@ _TOP_SPENDER = (
 
 
 def recording_rules() -> Json:
-    return {"groups": [recording_group([*r.RECORDS, _STAGE_RECORD])]}
+    return {"groups": [recording_group([*r.RECORDS, _STAGE_RECORD]), *capacity.RULES]}
 
 
 def alert_rules() -> Json:

@@ -1,6 +1,6 @@
 """The alerts as Prometheus' rules, and as the runbook."""
 
-from . import config
+from . import capacity, config
 from .alert import Alert
 from .alerts import FAST, SLOW
 from .panels import Json
@@ -16,7 +16,7 @@ def prometheus_rules() -> Json:
         "interval": f"{config.SLOW_INTERVAL_SECONDS}s",
         "rules": [*map(_prometheus_alert, SLOW)],
     }
-    return {"groups": [fast, slow]}
+    return {"groups": [fast, slow, *capacity.RULES]}
 
 
 def runbook(alerts: list[Alert]) -> str:

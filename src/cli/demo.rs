@@ -1,3 +1,4 @@
+mod past;
 mod provider;
 mod story;
 mod traffic;
@@ -37,7 +38,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     lifecycle::run(
         args.serve.log_level,
         || args.settings(listen),
-        |(agent, _), address| {
+        |(agent, store), address| {
+            past::load(store.clone(), agent.now().wall);
             agent.feeders.spawn(play(agent.clone(), address));
         },
     )

@@ -160,12 +160,11 @@ class Stack(ExitStack):
         ]
         return self.serve("alertmanager", command, address, "/-/ready")
 
-    def prometheus(self, name, agents, alertmanagers=(), rules=None):
-        """Only the addresses, and the rules if given, differ from the shipped config."""
+    def prometheus(self, name, agents, alertmanagers=(), rules="prometheus/rules.yaml"):
+        """Only the addresses differ from the shipped config, and rules that run minutes apart run more often."""
         config = load("prometheus/prometheus.yaml")
-        config["rule_files"] = [str(DEPLOY / "prometheus" / file) for file in config["rule_files"]]
-        if rules:
-            config["rule_files"] = [str(DEPLOY / rules)]
+        groups = [group | {"interval": re.sub(r"\d+m", "10s", group["interval"])} for group in load(rules)["groups"]]
+        config["rule_files"] = [self.write(f"{name}-rules.yaml", {"groups": groups})]
         config["alerting"]["alertmanagers"][0]["static_configs"] = [{"targets": list(alertmanagers)}]
         config["scrape_configs"] = [{**config["scrape_configs"][0], "static_configs": [{"targets": agents}]}]
         address = free_address()

@@ -72,7 +72,7 @@ def test_the_guides_checks_pass():
 
 
 def test_dashboards_have_variables_units_and_descriptions():
-    assert len(DASHBOARDS) == 3
+    assert len(DASHBOARDS) == 4
     for dashboard in DASHBOARDS:
         variables = {variable["name"] for variable in dashboard["templating"]["list"]}
         assert variables >= {"datasource", "provider", "account", "model"}

@@ -1,7 +1,7 @@
 # The alerts about the agent itself.
 rule_files: [../../../deploy/prometheus/rules.yaml]
 evaluation_interval: 1m
-group_eval_order: [ratewatch, ratewatch-slow]
+group_eval_order: [ratewatch, ratewatch-slow, ratewatch-demand, ratewatch-capacity]
 tests:
   - name: a healthy agent is quiet
     interval: 1m

@@ -1,6 +1,7 @@
 # What Grafana's one paging rule reads: 1 for a sure forecast, 2 for low headroom, 3 for a storm.
 rule_files: [../../../deploy/grafana/recording-rules.yaml]
 evaluation_interval: 5s
+group_eval_order: [ratewatch, ratewatch-demand, ratewatch-capacity]
 tests:
   - name: an incident has no gap from its sure forecast to its end
     interval: 5s

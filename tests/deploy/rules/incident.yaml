@@ -1,7 +1,7 @@
 # One incident from its warning to its end, and the forecasts that must not page.
 rule_files: [../../../deploy/prometheus/rules.yaml]
 evaluation_interval: 5s
-group_eval_order: [ratewatch, ratewatch-slow]
+group_eval_order: [ratewatch, ratewatch-slow, ratewatch-demand, ratewatch-capacity]
 tests:
   - name: a fair chance warns, a sure one pages before the first 429, and each text names the clients
     interval: 5s

@@ -1,7 +1,7 @@
 # How several agents become one view.
 rule_files: [../../../deploy/prometheus/rules.yaml]
 evaluation_interval: 5s
-group_eval_order: [ratewatch, ratewatch-slow]
+group_eval_order: [ratewatch, ratewatch-slow, ratewatch-demand, ratewatch-capacity]
 tests:
   - name: gauges come from the agent that saw the bucket last, and minimums from any
     interval: 5s

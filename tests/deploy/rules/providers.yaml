@@ -1,7 +1,7 @@
 # The slower alerts about providers. A timestamp series that counts 0+30 is one that says "just now".
 rule_files: [../../../deploy/prometheus/rules.yaml]
 evaluation_interval: 30s
-group_eval_order: [ratewatch, ratewatch-slow]
+group_eval_order: [ratewatch, ratewatch-slow, ratewatch-demand, ratewatch-capacity]
 tests:
   - name: an hourly quota on course to run out warns, and pages once it is low
     interval: 30s

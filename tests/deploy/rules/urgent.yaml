@@ -1,7 +1,7 @@
 # The urgent alerts. A timestamp series that counts 0+5 is one that says "just now".
 rule_files: [../../../deploy/prometheus/rules.yaml]
 evaluation_interval: 5s
-group_eval_order: [ratewatch, ratewatch-slow]
+group_eval_order: [ratewatch, ratewatch-slow, ratewatch-demand, ratewatch-capacity]
 tests:
   - name: a draining bucket warns at once, and pages if it goes on
     interval: 5s

@@ -342,3 +342,22 @@ groups:
     annotations:
       summary: ratewatch{{ with index $labels "instance" }} on {{ . }}{{ end }} rejected its new config over 5 minutes ago
       description: The old config is still in force, but the agent would not survive a restart. `ratewatch check-config` names the key to fix.
+- name: ratewatch-demand
+  interval: 15s
+  rules:
+  - record: bucket:ratelimit_demand:window
+    expr: |-
+      (bucket:ratelimit_shadow_used:latest and bucket:ratelimit_window_seconds:latest <= 60)
+      * on (provider, account, model) group_left () (1 + model:ratelimit_throttled:increase1m / (sum by (provider, account, model) (client_outcome:ratelimit_responses:increase1m{outcome="ok"}) > 0))
+      or bucket:ratelimit_shadow_used:latest
+- name: ratewatch-capacity
+  interval: 4m
+  rules:
+  - record: bucket:ratelimit_demand:max1h
+    expr: max_over_time(bucket:ratelimit_demand:window[1h])
+  - record: bucket:ratelimit_demand:max1d
+    expr: max_over_time(bucket:ratelimit_demand:max1h[1d])
+  - record: bucket:ratelimit_limit:last1d
+    expr: last_over_time(bucket:ratelimit_limit:latest[1d])
+  - record: bucket:ratelimit_window_seconds:last1d
+    expr: last_over_time(bucket:ratelimit_window_seconds:latest[1d])

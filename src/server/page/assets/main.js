@@ -1,6 +1,7 @@
 // Keeps the view of the current address up to date.
 
 import { AgentError } from "./agent.js";
+import { capacityView } from "./capacity.js";
 import { fillForms, listen } from "./controls.js";
 import { html, patch, placeholder } from "./dom.js";
 import { liveView } from "./live.js";
@@ -13,6 +14,7 @@ import { clock, dotted } from "./words.js";
 const VIEWS = {
   "": liveView,
   storms: (route, id) => (id ? stormView(id) : stormsView(route)),
+  capacity: capacityView,
 };
 
 const USUAL_REFRESH_MS = 3000;
