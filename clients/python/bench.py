@@ -21,7 +21,8 @@ import ratewatch
 
 ROUNDS = 20
 CALL = json.loads((Path(__file__).parents[1] / "tests/bench-call.json").read_text())
-REQUEST = json.dumps({"messages": [{"role": "user", "content": "word " * 400}], "model": "gpt-4o"}).encode()
+PROVIDER, INTERNAL = "http://provider.test/v1/chat/completions", "http://orders.test/v1/orders"
+INTERNAL_HEADERS = httpx2.Headers(CALL["internal_headers"])
 REPLY = json.dumps({"choices": [{"message": {"content": "word " * 200}}], "usage": CALL["usage"]}).encode()
 RESPONSE_HEADERS = httpx2.Headers(CALL["response_headers"])
 del RESPONSE_HEADERS["set-cookie"]  # httpx's cookie jar would take most of both sides' time.
@@ -45,19 +46,25 @@ class Body(httpx2.SyncByteStream):
         yield REPLY
 
 
+def request(prompt_bytes: int) -> bytes:
+    return json.dumps({"messages": [{"role": "user", "content": "word " * (prompt_bytes // 5)}], "model": "m"}).encode()
+
+
 def new_client() -> httpx2.Client:
-    transport = httpx2.MockTransport(lambda _: httpx2.Response(200, headers=RESPONSE_HEADERS, stream=Body()))
-    return httpx2.Client(transport=transport, headers=CALL["request_headers"])
+    def respond(request: httpx2.Request) -> httpx2.Response:
+        headers = INTERNAL_HEADERS if request.url.host == "orders.test" else RESPONSE_HEADERS
+        return httpx2.Response(200, headers=headers, stream=Body())
+
+    return httpx2.Client(transport=httpx2.MockTransport(respond), headers=CALL["request_headers"])
 
 
-def measure(client: httpx2.Client, url: str, calls: int) -> tuple[float, float]:
-    """Microseconds of CPU a call: in the whole process, and on the calling thread."""
-    process, thread = time.process_time(), time.thread_time()
+def measure(client: httpx2.Client, url: str, body: bytes, calls: int) -> float:
+    """Microseconds of CPU a call, in the whole process."""
+    before = time.process_time()
     for _ in range(calls):
-        client.post(url, content=REQUEST)
-    on_thread = time.thread_time() - thread
+        client.post(url, content=body)
     ratewatch.flush(60)
-    return (time.process_time() - process) * 1e6 / calls, on_thread * 1e6 / calls
+    return (time.process_time() - before) * 1e6 / calls
 
 
 def main() -> None:
@@ -65,17 +72,28 @@ def main() -> None:
     sink = HTTPServer(("127.0.0.1", 0), Sink)
     multiprocessing.get_context("fork").Process(target=sink.serve_forever, daemon=True).start()
     origin = f"http://127.0.0.1:{sink.server_port}"
-    clients = new_client(), ratewatch.watch(new_client(), client="bench", url=origin)
-    # The first round warms up.
-    rounds = [
-        [measure(client, f"{origin}/v1/chat/completions", calls) for client in clients] for _ in range(ROUNDS + 1)
-    ][1:]
+    # Takes the hooks off and on, so that the plain calls pay nothing for them.
+    client, plain_send = new_client(), httpx2.Client._send_single_request
+    ratewatch.instrument(client="bench", url=origin)
+    hooked_send = httpx2.Client._send_single_request
+
+    def run(send: object, url: str, body: bytes, count: int) -> float:
+        httpx2.Client._send_single_request = send
+        return measure(client, url, body, count)
+
+    def added(url: str, body: bytes, count: int) -> float:
+        # The first round warms up.
+        differences = [
+            run(hooked_send, url, body, count) - run(plain_send, url, body, count) for _ in range(ROUNDS + 1)
+        ]
+        return round(statistics.median(differences[1:]), 1)
+
     report = {
         "language": "python",
         "calls": calls * ROUNDS,
-        "overhead_us": round(statistics.median(watched[0] - plain[0] for plain, watched in rounds), 1),
-        "in_call_us": round(statistics.median(watched[1] - plain[1] for plain, watched in rounds), 1),
-        "baseline_us": round(statistics.median(plain[0] for plain, _ in rounds), 1),
+        "overhead_us": added(PROVIDER, request(2_000), calls),
+        "large_prompt_us": added(PROVIDER, request(400_000), max(calls // 10, 1)),
+        "ignored_host_us": added(INTERNAL, request(2_000), calls),
         "captures_received": ratewatch.stats().sent,
     }
     print(json.dumps(report))

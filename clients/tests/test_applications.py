@@ -7,7 +7,7 @@ import time
 
 import pytest
 from conftest import CLIENTS, run
-from servers import CANARY, INPUT_TOKENS, OUTPUT_TOKENS, Agent, Recorder, eventually
+from servers import CANARY, INPUT_TOKENS, OUTPUT_TOKENS, Agent, Recorder, eventually, key
 
 SDKS = [
     f"{language}-{sdk}{manner}"
@@ -77,6 +77,16 @@ def test_options_are_trimmed_as_the_environment_is(kind, app, stand_in):
 
     assert (stand_in.responses[0]["client"], stand_in.responses[0]["account"]) == ("billing", "a")
     assert stand_in.received[0].headers["authorization"] == "Bearer t"
+
+
+@each_language
+def test_a_key_given_as_a_name_is_redacted_as_the_agent_would(kind, app, agent, wire):
+    app(kind, wire.url, account=key("a" * 30), client=key("a" * 30), accounts=["a" * 30])
+    capture = {"provider": "other", "status": 200, "client": key("a" * 30)}
+    agent.request("POST", "/v1/captures", json.dumps(capture))
+
+    assert CANARY not in wire.everything()
+    assert agent.metric("ratelimit_responses_total", client=wire.responses[0]["client"]) == 2
 
 
 @each_language

@@ -32,6 +32,11 @@ const accounts = new Map();
 
 const hostOf = memoized((origin) => (URL.canParse(origin) ? new URL(origin).host : ""));
 
+// Leaves only RFC 3986's unreserved characters as they are, so that every sender spells a shard alike.
+const percentEncoded = memoized((name) =>
+  encodeURIComponent(name).replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`),
+);
+
 /**
  * Nothing if the call is surely not watched. Else `prepare` it once its body is known.
  * @param {import("./context.js").Choice | undefined} watch
@@ -97,10 +102,11 @@ class Call {
     const model = prompts.model(prompt);
     if (!(this.#isWatched || model || endpoint.model)) return this;
     this.#isRead = true;
-    const { labels, shard, pace } = this.options;
-    this.shard = shard || endpoint.host;
-    this.fields = { url: endpoint.url, model, ...labels };
+    const { labels, pace } = this.options;
     this.#readCredential(header);
+    this.#locate(endpoint);
+    this.fields.model = model;
+    for (const field in labels) this.fields[field] = redact.label(labels[field], this.#secret);
     this.#retryCount = retryCount(header);
     this.#maxTokens = prompts.maxTokens(prompt);
     if (pace) {
@@ -109,6 +115,12 @@ class Call {
       this.lane = laneFor(target.join("\n"));
     }
     return this;
+  }
+
+  /** @param {{url: string, host: string}} endpoint */
+  #locate({ url, host }) {
+    this.fields.url = url;
+    this.shard = percentEncoded(redact.label(this.options.shard, this.#secret) ?? "") || host;
   }
 
   /** @param {Request["header"]} header */
@@ -141,11 +153,7 @@ class Call {
       this.#isWatched = true;
       this.prepare();
     }
-    if (redirectedTo) {
-      const endpoint = redact.endpoint(redirectedTo);
-      this.fields.url = endpoint.url;
-      this.shard = this.options.shard || endpoint.host;
-    }
+    if (redirectedTo) this.#locate(redact.endpoint(redirectedTo));
     const headers = redact.headers(allHeaders, this.#secret, this.options.extraHeaders);
     if (redact.PROXY_MARKS.some((name) => name in headers)) {
       this.finish();

@@ -128,13 +128,6 @@ function fromEnvironment() {
   return Object.assign({}, ...layers);
 }
 
-/**
- * Leaves only RFC 3986's unreserved characters as they are, so that every sender spells a shard alike.
- * @param {string} name
- */
-const percentEncoded = (name) =>
-  encodeURIComponent(name).replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
-
 const hostFilterFor = memoized((patterns) => new HostFilter(names(patterns)));
 
 class Options {
@@ -150,8 +143,9 @@ class Options {
     /**
      * Empty if the host is to decide. An account that is learned from responses cannot be the shard: it is unknown to
      * a first call, which would go to another agent than the rest.
+     * @type {string}
      */
-    this.shard = percentEncoded(shard ?? account ?? provider ?? "");
+    this.shard = shard ?? account ?? provider ?? "";
     /** @type {string[]} */
     this.extraHeaders = extraHeaders;
     this.hostFilter = hostFilterFor(hosts.join());

@@ -2,6 +2,7 @@
 "use strict";
 
 const { isUtf8 } = require("node:buffer");
+const { gzipSync } = require("node:zlib");
 const { memoized } = require("./memo.js");
 const { headers: HEADERS, url: URLS } = require("./rules.json");
 
@@ -36,6 +37,16 @@ const rememberedEndpoint = memoized((url) => {
  * @param {string} url Its query may hold a key, and so is not remembered.
  */
 const endpoint = (url) => rememberedEndpoint(url.split("?", 1)[0]);
+
+// Node has a CRC-32 function only from 20.15 on, but gzip ends with one.
+const checksum = memoized((text) => gzipSync(text).subarray(-8, -4).reverse().toString("hex"));
+
+/**
+ * A name that holds the request's key becomes what the agent would make of it.
+ * @param {string | undefined} name
+ * @param {string} secret
+ */
+const label = (name, secret) => (secret && name?.includes(secret) ? `redacted-${checksum(name)}` : name);
 
 /**
  * HTTP's own encoding is Latin-1, but a server in Go writes a reset such as 900µs in UTF-8.
@@ -77,4 +88,4 @@ function accountHeaders(kept) {
   return account;
 }
 
-module.exports = { PROXY_MARKS, endpoint, headers, accountHeaders };
+module.exports = { PROXY_MARKS, endpoint, label, headers, accountHeaders };

@@ -5,6 +5,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from . import _context, _prompt, _redact, _refusal, _usage
 from ._hosts import shows_a_limit
@@ -79,13 +80,17 @@ class Call:
         if only_for_a_model and not (model or endpoint.model):
             return
         self._describe, self._is_watched = None, True
-        self.reporter, self.shard = options.reporter, options.shard_header or endpoint.host
-        # What this call's acquire and captures have in common.
-        self.fields: dict[str, Any] = {"url": endpoint.url, **options.labels}
-        if model:
-            self.fields["model"] = model
         self.max_wait = options.max_wait
         self._read_credential(headers)
+        labels, shard = options.labels, options.shard_name
+        if self._secret and self._secret in options.names:  # The key was given as a name by mistake.
+            labels = {field: _redact.label(name, self._secret) for field, name in labels.items()}
+            shard = _redact.label(shard, self._secret)
+        self.reporter, self.shard = options.reporter, quote(shard, safe="") if shard else endpoint.host
+        # What this call's acquire and captures have in common.
+        self.fields: dict[str, Any] = {"url": endpoint.url, **labels}
+        if model:
+            self.fields["model"] = model
         self._retry_count = _retry_count(headers, retry_count)
         self._max_tokens = _prompt.max_tokens(prompt)
         if options.pace:

@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
-from urllib.parse import quote
 
 from ._hosts import HostFilter
 from ._link import Address
@@ -145,13 +144,18 @@ class Options:
         return {name: value for name, value in labels.items() if value}
 
     @functools.cached_property
-    def shard_header(self) -> str:
+    def shard_name(self) -> str:
         """Empty if the host is to decide.
 
         An account that is learned from responses cannot be the shard: it is unknown to a first call, which would go to
         another agent than the rest.
         """
-        return quote(self.shard or self.account or self.provider or "", safe="")
+        return self.shard or self.account or self.provider or ""
+
+    @functools.cached_property
+    def names(self) -> str:
+        """All the text that is sent as the caller gave it."""
+        return " ".join([self.shard_name, *self.labels.values()])
 
     @functools.cached_property
     def header_rule(self) -> HeaderRule:

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import zlib
 from collections.abc import Iterable
 from typing import NamedTuple
 from urllib.parse import quote, urlsplit
@@ -48,6 +49,11 @@ def _endpoint(url: str) -> Endpoint:
         elif any(all(pattern.search(segment) for pattern in row) for row in _SECRET_SEGMENTS):
             segments[index] = "_"
     return Endpoint(f"{parts.scheme}://{host}{'/'.join(segments)}", quote(host, safe=":[]"), model)
+
+
+def label(name: str, secret: str) -> str:
+    """A name that holds the request's key becomes what the agent would make of it."""
+    return f"redacted-{zlib.crc32(name.encode(errors='replace')):08x}" if secret in name else name
 
 
 def lower_case(name: bytes | str) -> str:
