@@ -100,7 +100,10 @@ class Call {
     const endpoint = redact.endpoint(this.#request.url);
     const prompt = prompts.parse(body);
     const model = prompts.model(prompt);
-    if (!(this.#isWatched || model || endpoint.model)) return this;
+    if (!this.#isWatched) {
+      if (!(model || endpoint.model)) return this;
+      this.#watchHost();
+    }
     this.#isRead = true;
     const { labels, pace } = this.options;
     this.#readCredential(header);
@@ -115,6 +118,11 @@ class Call {
       this.lane = laneFor(target.join("\n"));
     }
     return this;
+  }
+
+  #watchHost() {
+    this.#isWatched = true;
+    this.options.hostFilter.watch(this.#request.host);
   }
 
   /** @param {{url: string, host: string}} endpoint */
@@ -148,9 +156,10 @@ class Call {
   responded(status, allHeaders, redirectedTo) {
     const now = performance.now();
     if (!this.#isRead) {
-      if (!this.#isWatched && !showsALimit(status, allHeaders)) return false;
-      this.options.hostFilter.watch(this.#request.host);
-      this.#isWatched = true;
+      if (!this.#isWatched) {
+        if (!showsALimit(status, allHeaders)) return false;
+        this.#watchHost();
+      }
       this.prepare();
     }
     if (redirectedTo) this.#locate(redact.endpoint(redirectedTo));

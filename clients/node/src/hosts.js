@@ -33,7 +33,7 @@ class HostFilter {
   }
 
   /**
-   * Null until the host shows a sign of a rate limit.
+   * Null until the host shows a sign of a rate limit, or is asked to run a model.
    * @param {string} host
    */
   isWatched(host) {

@@ -1,5 +1,6 @@
 """One attempt, from its request to the end of its response's body, whichever library makes it."""
 
+import functools
 import re
 import time
 from collections import OrderedDict
@@ -25,6 +26,8 @@ _MAX_SIGNED_WAIT = 240.0
 # Anything shorter is a placeholder, and would match innocent values.
 _MIN_SECRET_LENGTH = 8
 _MAX_CREDENTIALS = 10_000
+
+_percent_encoded = functools.lru_cache(maxsize=256)(functools.partial(quote, safe=""))
 
 # The account headers last seen with each credential, under a hash that means nothing outside this process.
 _accounts: OrderedDict[int, dict[str, str]] = OrderedDict()
@@ -77,8 +80,10 @@ class Call:
         options, endpoint = self.options, _redact.endpoint(url)
         prompt = body if isinstance(body, dict) else _prompt.parse(body)
         model = _prompt.model(prompt)
-        if only_for_a_model and not (model or endpoint.model):
-            return
+        if only_for_a_model:
+            if not (model or endpoint.model):
+                return
+            options.host_filter.watch(self.host)
         self._describe, self._is_watched = None, True
         self.max_wait = options.max_wait
         self._read_credential(headers)
@@ -86,7 +91,7 @@ class Call:
         if self._secret and self._secret in options.names:  # The key was given as a name by mistake.
             labels = {field: _redact.label(name, self._secret) for field, name in labels.items()}
             shard = _redact.label(shard, self._secret)
-        self.reporter, self.shard = options.reporter, quote(shard, safe="") if shard else endpoint.host
+        self.reporter, self.shard = options.reporter, _percent_encoded(shard) if shard else endpoint.host
         # What this call's acquire and captures have in common.
         self.fields: dict[str, Any] = {"url": endpoint.url, **labels}
         if model:

@@ -24,7 +24,7 @@ class HostFilter:
         self._verdicts: dict[str, bool | None] = {}
 
     def is_watched(self, host: str) -> bool | None:
-        """None until the host shows a sign of a rate limit."""
+        """None until the host shows a sign of a rate limit, or is asked to run a model."""
         try:
             return self._verdicts[host]
         except KeyError:

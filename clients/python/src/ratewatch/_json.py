@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 _MAX_OBJECT_BYTES = 4096
@@ -30,12 +30,15 @@ def is_count(value: object) -> bool:
     return type(value) is int and value >= 0
 
 
-def objects_under(text: bytes | bytearray, quoted_key: bytes) -> Iterator[dict[str, Any]]:
-    """At any depth, last first. A key inside a JSON string does not match, since its quotes are escaped."""
-    found = len(text)
-    while (found := text.rfind(quoted_key, 0, found)) >= 0:
-        if gap := _BEFORE_AN_OBJECT.match(text, found + len(quoted_key)):
+def last_object_under(text: bytes | bytearray, quoted_key: bytes, end: int) -> tuple[int, dict[str, Any]] | None:
+    """The last object under this key before `end`, at any depth, and where its key is.
+
+    A key inside a JSON string does not match, since its quotes are escaped.
+    """
+    while (end := text.rfind(quoted_key, 0, end)) >= 0:
+        if gap := _BEFORE_AN_OBJECT.match(text, end + len(quoted_key)):
             try:
-                yield _decode_start(text[gap.end() : gap.end() + _MAX_OBJECT_BYTES].decode("latin-1"))[0]
+                return end, _decode_start(text[gap.end() : gap.end() + _MAX_OBJECT_BYTES].decode("latin-1"))[0]
             except (ValueError, RecursionError):
                 continue
+    return None

@@ -16,6 +16,7 @@ _HEADERS = RULES["headers"]
 _SENT, _SECRET_NAME, _QUANTITY, _STRIPPED = (
     re.compile(_HEADERS[name]) for name in ("send", "secret_name", "quantity", "strip")
 )
+_MAX_VALUE_BYTES = _HEADERS["max_value_bytes"]
 _SECRET_SEGMENTS = [[re.compile(pattern) for pattern in row] for row in RULES["url"]["secret_segment"]]
 _BEFORE_A_MODEL = RULES["url"]["before_a_model"]
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
@@ -60,12 +61,12 @@ def lower_case(name: bytes | str) -> str:
     return (name if isinstance(name, str) else name.decode("latin-1")).lower()
 
 
-def _text(value: bytes | str) -> str:
+def _redecoded(value: str) -> str:
     """HTTP's own encoding is Latin-1, but a server in Go writes a reset such as 900µs in UTF-8."""
     try:
-        return (value.encode("latin-1") if isinstance(value, str) else value).decode()
+        return value.encode("latin-1").decode()
     except UnicodeError:
-        return value if isinstance(value, str) else value.decode("latin-1")
+        return value
 
 
 class HeaderRule:
@@ -79,15 +80,18 @@ class HeaderRule:
     def apply(self, raw: RawHeaders, secret: str) -> dict[str, str]:
         """Also drops any header that repeats the request's `secret`."""
         kept: dict[str, str] = {}
+        verdicts = self._verdicts
         for raw_name, raw_value in raw:
             try:
-                verdict = self._verdicts[raw_name]
+                verdict = verdicts[raw_name]
             except KeyError:
                 verdict = self._judge(raw_name)
-            if verdict is None or len(raw_value) > _HEADERS["max_value_bytes"]:
+            if verdict is None or len(raw_value) > _MAX_VALUE_BYTES:
                 continue
             name, sounds_secret = verdict
-            value = _text(raw_value)
+            value = raw_value if isinstance(raw_value, str) else raw_value.decode("latin-1")
+            if not value.isascii():
+                value = _redecoded(value)
             if ";" in value:
                 value = _STRIPPED.sub("", value)
             if (secret and secret in value) or (sounds_secret and not _QUANTITY.fullmatch(value)):

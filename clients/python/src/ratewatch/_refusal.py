@@ -8,7 +8,7 @@ import json
 import re
 from typing import Any
 
-from ._json import at, objects_under, parse
+from ._json import at, last_object_under, parse
 from ._rules import RULES
 
 _RULES = RULES["body"]
@@ -36,7 +36,8 @@ def safe_body(status: int, ends: bytearray) -> str | None:
     parts = {}
     if _is_about_a_limit(error := _error_in_success(ends)):
         parts["error"] = _mask(error)
-    cost = next(objects_under(ends, b'"extensions"'), {}).get("cost")
+    extensions = last_object_under(ends, b'"extensions"', len(ends))
+    cost = extensions and extensions[1].get("cost")
     if isinstance(cost, dict) and _RULES["cost_marker"] in cost:
         parts["extensions"] = _mask(_text(cost))
     return _text(parts) if parts else None

@@ -2,10 +2,11 @@
 
 import base64
 import binascii
+import functools
 import re
 from typing import Any
 
-from ._json import at, is_count, objects_under
+from ._json import at, is_count, last_object_under
 from ._rules import RULES
 
 _RULES = RULES["usage"]
@@ -46,18 +47,25 @@ def _unwrapped_chunk(ends: bytearray) -> bytes:
 
 def _last_usage(text: bytes | bytearray) -> dict[str, int]:
     for key in _OBJECT_KEYS:
-        if key in text:
-            for reported in objects_under(text, key):
-                if counts := _counts(reported):
-                    return counts
+        end = len(text)
+        while found := last_object_under(text, key, end):
+            end, reported = found
+            if counts := _counts(reported):
+                return counts
     return {}
+
+
+@functools.lru_cache(maxsize=64)
+def _fields_among(keys: tuple[str, ...]) -> list[tuple[str, list[str], str]]:
+    """A provider's usage objects all have the same few keys."""
+    return [row for row in _FIELDS if row[0] in keys]
 
 
 def _counts(reported: dict[str, Any]) -> dict[str, int]:
     counts: dict[str, int] = {}
-    for key, path, field in _FIELDS:
-        if key in reported and field not in counts and is_count(count := at(reported[key], path)):
-            counts[field] = count
+    for key, path, field in _fields_among(tuple(reported)):
+        if is_count(count := at(reported[key], path) if path else reported[key]):
+            counts.setdefault(field, count)
     has_cache = "cache_read_tokens" in counts or "cache_write_tokens" in counts
     if has_cache and not reported.keys().isdisjoint(_RULES["cache_is_in_input"]):
         counts["input_includes_cache"] = True

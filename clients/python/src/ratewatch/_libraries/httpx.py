@@ -62,10 +62,11 @@ def _begin(request: Any) -> Call | None:
 
 
 def _describe(request: Any) -> Request:
-    headers = {name.lower(): value for name, value in request.headers.raw}
-    fields = getattr(request.stream, "fields", ())
+    headers = {lower_case: value for _, lower_case, value in request.headers._list}
     # `content` raises for an upload.
-    body = getattr(request, "_content", b"") or {field.name: field.value for field in fields if hasattr(field, "value")}
+    body = getattr(request, "_content", b"") or {
+        field.name: field.value for field in getattr(request.stream, "fields", ()) if hasattr(field, "value")
+    }
     return Request(str(request.url), headers, body)
 
 
