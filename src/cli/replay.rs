@@ -3,10 +3,9 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::files::Input;
 use super::lines::JsonLines;
 use super::options::{self, AlwaysJson, ConfigFile};
-use crate::agent::wall_time;
+use super::report::captures::read_in_order;
 use crate::dialect::Dialects;
 use crate::engine::Engine;
 use crate::replay::Replay;
@@ -35,13 +34,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut replay = Replay::new(settings, args.every.as_secs_f64());
     let mut out = JsonLines::default();
     let mut print = |engine: &mut Engine, now| engine.rows(engine.slots(), now).try_for_each(|row| out.push(&row));
-    let input = Input::open(args.file.as_deref())?;
-    let code = input.each_observation(&dialects, wall_time(), |call| replay.feed(call, &mut print));
+    let read = read_in_order(args.file.as_deref(), &dialects, |call| replay.feed(call, &mut print));
     // Even if the input broke off, what came before is good.
     replay.finish(&mut print)?;
     out.flush()?;
-    if let late @ 1.. = replay.stragglers() {
-        super::complain(format_args!("captures over a minute out of order: {late}; sort the input by time"));
-    }
-    code
+    Ok(read?.code)
 }

@@ -1,12 +1,13 @@
+pub(super) mod captures;
 mod progress;
+mod sort;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use self::progress::Progress;
-use super::files::Input;
+use self::captures::{FileSummary, read_in_order};
 use super::options::ConfigFile;
 use super::remote::AgentAddress;
 use crate::agent::wall_time;
@@ -115,14 +116,7 @@ fn from_file(path: &Path, config: &ConfigFile, query: &Query) -> anyhow::Result<
     let settings = Arc::new(config.load()?);
     let dialects = Dialects::new(&settings.providers);
     let mut review = Review::new(settings, query.clone());
-    let mut input = Input::open(Some(path))?;
-    let name = input.name.clone();
-    input.reader = Box::new(Progress::new(input.reader, &name, input.size));
-
-    let (started, mut captures, mut untimed) = (wall_time(), 0, 0);
-    let code = input.each_observation(&dialects, started, |call| {
-        captures += 1;
-        untimed += u64::from(call.time == started);
+    let FileSummary { name, captures, untimed, code } = read_in_order(Some(path), &dialects, |call| {
         review.feed(call);
         Ok(())
     })?;

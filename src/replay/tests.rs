@@ -1,9 +1,11 @@
 use std::convert::Infallible;
+use std::sync::Arc;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::engine::Engine;
 use crate::engine::tests::{T, call};
 
 /// The time and the remaining of each row.
@@ -38,12 +40,6 @@ fn a_lone_capture_still_gives_a_row() {
 #[test]
 fn time_with_nothing_live_is_skipped() {
     assert_eq!(replay(600.0, &[(0.0, 9.0), (6e8, 8.0)]), [(0.0, 9.0), (600.0, 9.0), (6e8, 8.0)]);
-}
-
-#[test]
-fn one_time_far_ahead_does_not_freeze_the_rest() {
-    let rows = replay(1.0, &[(0.0, 9.0), (6e8, 8.0), (2.0, 7.0), (3.0, 6.0)]);
-    assert_eq!(rows[rows.len() - 2..], [(2.0, 7.0), (3.0, 6.0)]);
 }
 
 proptest! {
