@@ -13,7 +13,7 @@ use super::remote::AgentAddress;
 use crate::agent::wall_time;
 use crate::dialect::Dialects;
 use crate::history::storm::{Listing, Order, Query, markdown, parse_instant};
-use crate::model::words;
+use crate::model::{Label, words};
 use crate::replay::Review;
 
 /// The morning after.
@@ -62,7 +62,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         since: args.since.unwrap_or(default_since).max(0.0),
         until: args.until.unwrap_or(f64::MAX),
         provider: name(&args.provider),
-        account: name(&args.account),
+        account: name(&args.account).map(|account| Label::identity(&account).to_string()),
         order: if args.json { Order::Newest } else { Order::Largest },
         limit: if args.json { Query::MAX_LIMIT } else { markdown::LISTED },
         timelines: markdown::EXPLAINED,

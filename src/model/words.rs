@@ -1,8 +1,8 @@
 //! Numbers and times as a report prints them. Times are UTC.
 
-use time::OffsetDateTime;
 use time::format_description::BorrowedFormatItem;
 use time::macros::format_description;
+use time::{OffsetDateTime, PrimitiveDateTime};
 
 use crate::model::Unit;
 
@@ -77,8 +77,15 @@ pub fn instant_near(time: f64, near: f64) -> String {
     if is_same_day { format(time, format_description!("[hour]:[minute]:[second]")) } else { instant(time) }
 }
 
+const COMPACT: &[BorrowedFormatItem<'_>] = format_description!("[year][month][day]-[hour][minute][second]");
+
+/// `20270102-030405`.
 pub fn compact_instant(time: f64) -> String {
-    format(time, format_description!("[year][month][day]-[hour][minute][second]"))
+    format(time, COMPACT)
+}
+
+pub fn parse_compact_instant(text: &str) -> Option<f64> {
+    Some(PrimitiveDateTime::parse(text, COMPACT).ok()?.assume_utc().unix_timestamp() as f64)
 }
 
 /// Text that stays text in Markdown.

@@ -12,8 +12,8 @@ use tokio::sync::Semaphore;
 
 use super::Refusal;
 use crate::agent::Agent;
-use crate::history::storm::{BucketName, Order, Query, markdown, parse_instant};
-use crate::model::Label;
+use crate::history::storm::{BucketName, Kind, Listing, Order, Query, Storm, markdown, parse_instant};
+use crate::model::{Label, words};
 use crate::store::HistoryStore;
 
 /// Readers take turns at the history, so more would only hold threads and memory.
@@ -23,6 +23,13 @@ const MAX_TIMELINES: usize = 20;
 const DEFAULT_POINTS: usize = 120;
 const MAX_POINTS: usize = 2_000;
 const DEFAULT_CHART_SECONDS: f64 = 600.0;
+const KINDS: [(&str, Option<Kind>); 5] = [
+    ("any", None),
+    ("rate_limit", Some(Kind::RateLimit)),
+    ("spend_cap", Some(Kind::SpendCap)),
+    ("overload", Some(Kind::Overload)),
+    ("lowered_limit", Some(Kind::LoweredLimit)),
+];
 
 pub(super) struct Readers {
     agent: Arc<Agent>,
@@ -47,8 +54,11 @@ async fn storms(State(readers): State<Arc<Readers>>, asked: Asked) -> Result<Res
         since: asked.instant("since")?.unwrap_or(all.since),
         until: asked.instant("until")?.unwrap_or(all.until),
         provider: asked.text("provider").map(str::to_owned),
-        account: asked.text("account").map(str::to_owned),
+        account: asked.text("account").map(|account| Label::identity(account).to_string()),
         order: asked.choice("order", [("newest", Order::Newest), ("largest", Order::Largest)])?,
+        kind: asked.choice("kind", KINDS)?,
+        after: (asked.text("after").map(str::parse).transpose())
+            .map_err(|()| Refusal::bad_request("after: expected the `next` of an earlier answer"))?,
         limit: asked.number("limit", Query::MAX_LIMIT)?.unwrap_or(all.limit),
         timelines: asked.number("timelines", MAX_TIMELINES)?.unwrap_or(0),
         ..all
@@ -56,7 +66,28 @@ async fn storms(State(readers): State<Arc<Readers>>, asked: Asked) -> Result<Res
     if query.since > query.until {
         return Err(Refusal::bad_request("since: expected a time before until"));
     }
-    readers.answer(move |store| Ok(Json(store.storms(&query)?).into_response())).await
+    readers.answer(move |store| Ok(Json(page(store, query)?).into_response())).await
+}
+
+fn page(store: &HistoryStore, query: Query) -> anyhow::Result<Listing> {
+    let mut listing = store.storms(&Query { limit: query.limit + 1, ..query.clone() })?;
+    if listing.storms.len() > query.limit {
+        listing.storms.truncate(query.limit);
+        listing.next = listing.storms.last().map(|storm| query.order.position_of(storm).to_string());
+    }
+    Ok(listing)
+}
+
+/// A storm that has joined an earlier one is found by the time and the account that its id holds.
+fn find(store: &HistoryStore, id: &str) -> anyhow::Result<Option<Storm>> {
+    if let Some(storm) = store.storm(id)? {
+        return Ok(Some(storm));
+    }
+    let Some((start, account)) = id.rsplit_once('-') else { return Ok(None) };
+    let Some(since) = words::parse_compact_instant(start) else { return Ok(None) };
+    let listing = store.storms(&Query { since, until: since + 1.0, ..Query::default() })?;
+    let joined = listing.storms.iter().find(|storm| storm.id.rsplit_once('-').is_some_and(|(_, own)| own == account));
+    joined.map_or(Ok(None), |storm| store.storm(&storm.id))
 }
 
 async fn storm(
@@ -67,7 +98,7 @@ async fn storm(
     let is_markdown = readers.question(asked)?.choice("format", [("json", false), ("markdown", true)])?;
     let id = id.map(|Path(id)| id).unwrap_or_default();
     let respond = move |store: &HistoryStore| {
-        Ok(match store.storm(&id)? {
+        Ok(match find(store, &id)? {
             None => {
                 Refusal::new(StatusCode::NOT_FOUND, "bad_request", "no such storm; it may have expired").into_response()
             }
@@ -82,8 +113,9 @@ async fn storm(
 
 async fn headroom(State(readers): State<Arc<Readers>>, asked: Asked) -> Result<Response, Refusal> {
     let asked = readers.question(asked)?;
-    let [provider, account, model, bucket] =
-        ["provider", "account", "model", "bucket"].map(|name| Label::new(asked.text(name).unwrap_or_default()));
+    let [provider, model, bucket] =
+        ["provider", "model", "bucket"].map(|name| Label::new(asked.text(name).unwrap_or_default()));
+    let account = Label::identity(asked.text("account").unwrap_or_default());
     if provider.is_empty() || bucket.is_empty() {
         return Err(Refusal::bad_request("expected provider and bucket, as in a row of /v1/buckets"));
     }

@@ -400,7 +400,9 @@ fn an_unseen_consumer_is_not_taken_for_a_surcharge_on_a_client_that_runs_beside_
         let clients = [Client::new("checkout", 4.0, 500.0), Client::new("", 40.0, 400.0)];
         let clients = clients.map(|client| client.during(from, until)).to_vec();
         let storm = &storms_in_file(&run(&Scenario { clients, ..Scenario::default() }).captures)[0];
-        assert_verdict(storm, json!(["rate_limit", "unseen_consumer", null, "tokens"]));
+        // The two keep the same pace throughout, so the captures could as well be a sample of one client's.
+        assert_verdict(storm, json!(["rate_limit", "unknown", null, "tokens"]));
+        assert!(number(&storm["spending"]["coverage"]) < 0.25, "{storm}");
     }
 }
 

@@ -74,7 +74,8 @@ fn a_bad_line_costs_only_itself_and_is_owned_up_to() {
 fn a_silence_before_the_storm_is_a_gap() {
     let epoch = hours_ago(3.0);
     let mut captures = greedy().run(epoch).captures;
-    captures.retain(|capture| !(epoch + 100.0..epoch + 190.0).contains(&capture["time"].as_f64().unwrap()));
+    let sent = |capture: &Value| capture["time"].as_f64().unwrap() - capture["duration_ms"].as_f64().unwrap() / 1e3;
+    captures.retain(|capture| !(epoch + 100.0..epoch + 190.0).contains(&sent(capture)));
     assert!(report_file(&captures, &[]).contains("(1 min 30 s), in which no captures came"));
 }
 

@@ -138,7 +138,10 @@ fn next_header(run: &mut impl BufRead) -> io::Result<Option<(Time, usize)>> {
 
 fn explain(error: io::Error) -> io::Error {
     let folder = std::env::temp_dir();
-    io::Error::other(format!("cannot sort the captures in {}: {error}; TMPDIR can name another folder", folder.display()))
+    io::Error::other(format!(
+        "cannot sort the captures in {}: {error}; TMPDIR can name another folder",
+        folder.display()
+    ))
 }
 
 #[cfg(test)]

@@ -79,8 +79,10 @@ impl Activity {
                 None => _ = self.add_quota(quota.with_levels(cells)),
             }
         }
-        for caller in other.callers.iter().filter(|caller| !caller.served.beginning(first, last).is_empty()) {
-            self.caller(&caller.client, &caller.quotas).add_served(caller, first, last);
+        for caller in &other.callers {
+            if [&caller.served, &caller.throttled].iter().any(|track| !track.beginning(first, last).is_empty()) {
+                self.caller(&caller.client, &caller.quotas).add_demand(caller, first, last);
+            }
         }
         self.warnings.extend(other.warnings.within(first, last));
         self.join_warnings();
@@ -134,7 +136,7 @@ impl Activity {
         let joined = self.callers.extract_if(.., |caller| caller.client != OVERFLOW && is_joined(caller));
         for caller in joined.collect::<Vec<_>>() {
             let rest = self.caller(&OVERFLOW, &caller.quotas);
-            rest.add_served(&caller, 0, Second::MAX);
+            rest.add_demand(&caller, 0, Second::MAX);
             rest.add_refusals(&caller, 0, Second::MAX);
         }
         self.callers.shrink_to_fit();

@@ -13,7 +13,7 @@ pub(super) const FREE: QuotaId = 0;
 
 /// One client's calls that reported the same quotas. A search on GitHub, for one, spends nothing of `core`.
 ///
-/// Its demand is `served`, less `served_retries`, plus the first attempts among `refusals`.
+/// Its demand is `served`, less `served_retries`, plus `throttled`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Caller {
     pub client: Label,
@@ -22,6 +22,9 @@ pub struct Caller {
     pub served: Track<Amounts>,
     /// The part of `served` that repeated a call.
     pub served_retries: Track<Amounts>,
+    /// First attempts that a higher limit would have served: throttles, but for calls that were too large.
+    pub throttled: Track<Amounts>,
+    /// This and the next are kept only for the time of a storm.
     pub refusals: Vec<Refusals>,
     pub retries: Track<RetryStats>,
 }
@@ -35,7 +38,7 @@ pub struct Refusals {
 /// Evaluates an expression for each of a caller's tracks, whose tallies differ in type.
 macro_rules! each_track {
     ($caller:expr, $($mut:ident)? |$track:ident| $action:expr) => {{
-        for $track in [&$($mut)? $caller.served, &$($mut)? $caller.served_retries] {
+        for $track in [&$($mut)? $caller.served, &$($mut)? $caller.served_retries, &$($mut)? $caller.throttled] {
             $action;
         }
         for Refusals { track: $track, .. } in &$($mut)? $caller.refusals {
@@ -60,6 +63,12 @@ impl Caller {
         &mut self.refusals[index].track
     }
 
+    /// The sum of `value` over its demand from `first` to `last`.
+    pub fn demand(&self, first: Second, last: Second, value: impl Fn(&Amounts) -> f64) -> f64 {
+        let sum = |track: &Track<Amounts>| track.sum(first, last, &value);
+        sum(&self.served) - sum(&self.served_retries) + sum(&self.throttled)
+    }
+
     pub fn first_seen(&self) -> Second {
         let mut first = Second::MAX;
         each_track!(self, |track| first = first.min(track.first_second()));
@@ -77,10 +86,11 @@ impl Caller {
         refused.fold(self.served.total().calls, u32::saturating_add) <= 1
     }
 
-    /// Adds the served calls of `other` that begin from `first` to `last`.
-    pub(super) fn add_served(&mut self, other: &Self, first: Second, last: Second) {
+    /// Adds the demand of `other` in the cells that begin from `first` to `last`.
+    pub(super) fn add_demand(&mut self, other: &Self, first: Second, last: Second) {
         self.served.extend(other.served.beginning(first, last));
         self.served_retries.extend(other.served_retries.beginning(first, last));
+        self.throttled.extend(other.throttled.beginning(first, last));
     }
 
     /// The same for its refusals and retries.

@@ -100,12 +100,12 @@ impl Recorder {
         }
         let is_retry = call.retry_count.is_some_and(|count| count > 0);
         if !call.outcome.is_refusal() {
-            let served = amounts(call, &charge(call));
+            let served = amounts(call, &call.charge);
             pending.new_cells += usize::from(caller.served.note(admitted, served));
             if is_retry {
                 caller.served_retries.note(admitted, served);
             }
-        } else if call.phase != Phase::Usage {
+        } else {
             let oversized = seen.iter().copied().find(|&index| is_too_large(call, &buckets[index]));
             let index = oversized.or(ran_out);
             let (bucket, quota) = index.map(|index| (&buckets[index], self.marks[index].id)).unzip();
@@ -113,6 +113,10 @@ impl Recorder {
             let key = RefusalKey { outcome: call.outcome, reason, quota };
             let refused = refused(call, bucket.map_or(Unit::Tokens, |bucket| bucket.unit), is_retry);
             pending.new_cells += usize::from(caller.refusals_for(key).note(answered, refused));
+            if key.outcome == Outcome::Throttled && reason != Some(Reason::TooLarge) && refused.first_attempts.calls > 0
+            {
+                caller.throttled.note(answered, refused.first_attempts);
+            }
             pending.note_refusal(call, key, bucket, now);
         }
         if pending.new_cells > MAX_NEW_CELLS {
@@ -261,18 +265,14 @@ fn remaining(call: &Call<'_>, bucket: &Quota) -> f32 {
 }
 
 fn is_too_large(call: &Call<'_>, bucket: &Quota) -> bool {
-    let exceeds = bucket.unit.cost(&charge(call)).zip(bucket.limit).is_some_and(|(cost, limit)| cost > limit);
+    let exceeds = bucket.unit.cost(&call.charge).zip(bucket.limit).is_some_and(|(cost, limit)| cost > limit);
     exceeds && call.outcome == Outcome::Throttled && !bucket.is_advisory
-}
-
-fn charge(call: &Call<'_>) -> Usage {
-    if call.charge == Usage::default() { call.usage } else { call.charge }
 }
 
 /// `unit` is that of the quota that refused it.
 fn refused(call: &Call<'_>, unit: Unit, is_retry: bool) -> Refused {
     // A sender may give the usage of a refused call as 0, which says nothing of its size.
-    let mut asked = Some(charge(call)).filter(|charge| charge.total() > Some(0.0)).unwrap_or_default();
+    let mut asked = Some(call.charge).filter(|charge| charge.total() > Some(0.0)).unwrap_or_default();
     match unit {
         Unit::Tokens => asked.tokens = call.requested.or(asked.tokens),
         Unit::InputTokens => asked.input_tokens = call.requested.or(asked.input_tokens),
@@ -283,7 +283,8 @@ fn refused(call: &Call<'_>, unit: Unit, is_retry: bool) -> Refused {
         calls: 1,
         numbered: call.retry_count.is_some().into(),
         largest: amount(unit.cost(&asked).unwrap_or(0.0)),
-        first_attempts: if is_retry { Amounts::default() } else { amounts(call, &asked) },
+        // A stream that fails midway was counted as served when it began.
+        first_attempts: if is_retry || call.phase == Phase::Usage { Amounts::default() } else { amounts(call, &asked) },
     }
 }
 

@@ -2,9 +2,13 @@
 
 use std::fmt::{self, Write};
 
+use strum::VariantArray;
+
+use super::advice::advice;
+use super::bins::round_step;
 use super::conclusion::conclusion;
-use super::query::Order;
-use super::summary::{ClientPart, Gap, GapReason, Kind, Listing, Point, Quota, Retries, Storm, Timeline};
+use super::order::Order;
+use super::summary::{Cause, ClientPart, Gap, GapReason, Kind, Listing, Point, Quota, Retries, Storm, Timeline};
 use crate::model::words::{self, count, duration, escape_markdown as escape, instant, instant_near, percent, plural};
 
 /// The largest storms are explained, and the next are listed.
@@ -13,6 +17,8 @@ pub const LISTED: usize = 50;
 const CLIENT_ROWS: usize = 10;
 const TIMELINE_ROWS: usize = 14;
 const BAR_WIDTH: usize = 10;
+/// A second limit is named if it is under this share of the first.
+const NOTABLY_LESS: f64 = 0.9;
 
 /// `period` ends the sentence "There were 3 storms", as in "in the last 12 h".
 pub fn report(listing: &Listing, period: &str) -> String {
@@ -23,20 +29,20 @@ pub fn report(listing: &Listing, period: &str) -> String {
 
 /// One storm as a document of its own.
 pub fn storm(storm: &Storm) -> String {
-    let mut out = format!("# Rate-limit post-mortem\n\n**{}**\n", conclusion(storm, name));
+    let mut out = format!("# Rate-limit post-mortem\n\n**{}**\n", conclusion(storm, &name));
     write_storm(&mut out, storm, false).expect("a string takes any text");
     out
 }
 
 fn write_report(out: &mut String, listing: &Listing, period: &str) -> fmt::Result {
     let mut storms: Vec<&Storm> = listing.storms.iter().collect();
-    storms.sort_by(|a, b| Order::Largest.compare((a.start, a.refused), (b.start, b.refused)));
+    storms.sort_by(|a, b| Order::Largest.compare(a, b));
     storms.truncate(LISTED);
     writeln!(out, "# Rate-limit post-mortem\n")?;
     match storms.first() {
         None => writeln!(out, "**No storms {period}.**")?,
         Some(worst) => {
-            writeln!(out, "**{}**\n", conclusion(worst, name))?;
+            writeln!(out, "**{}**\n", conclusion(worst, &name))?;
             match listing.total {
                 1 => writeln!(out, "That was the only storm {period}.")?,
                 total => writeln!(
@@ -70,7 +76,7 @@ fn write_overview(out: &mut String, storms: &[&Storm], total: u64) -> fmt::Resul
     writeln!(out, "|---|--:|---|---|---|---|--:|")?;
     for storm in storms {
         let [bucket, culprit] = [&storm.first_bucket, &storm.culprit].map(|label| label.as_deref().map(name));
-        let unseen = (storm.cause == super::Cause::UnseenConsumer).then(|| "an unseen consumer".to_owned());
+        let unseen = (storm.cause == Cause::UnseenConsumer).then(|| "an unseen consumer".to_owned());
         let (bucket, culprit) = (bucket.unwrap_or_default(), culprit.or(unseen).unwrap_or_default());
         let (start, refused) = (instant(storm.start), count(storm.refused as f64));
         writeln!(
@@ -78,7 +84,7 @@ fn write_overview(out: &mut String, storms: &[&Storm], total: u64) -> fmt::Resul
             "| {start} | {} | {} | {} | {bucket} | {culprit} | {refused} |",
             lasted(storm),
             place(storm),
-            kind(storm)
+            kinds(storm)
         )?;
     }
     match total.saturating_sub(storms.len() as u64) {
@@ -90,27 +96,64 @@ fn write_overview(out: &mut String, storms: &[&Storm], total: u64) -> fmt::Resul
 fn write_storm(out: &mut String, storm: &Storm, with_conclusion: bool) -> fmt::Result {
     writeln!(out, "\n## {} UTC: {}\n", instant(storm.start), place(storm))?;
     if with_conclusion {
-        writeln!(out, "**{}**\n", conclusion(storm, name))?;
+        writeln!(out, "**{}**\n", conclusion(storm, &name))?;
     }
-    for (title, text) in facts(storm) {
-        if let Some(text) = text {
-            writeln!(out, "- **{title}:** {text}")?;
-        }
+    write_facts(out, storm)?;
+    if storm.findings.is_empty() {
+        writeln!(out, "\n### Who spent, and who was refused\n")?;
+        write_clients(out, storm)?;
     }
-    write_clients(out, storm)?;
+    for finding in &storm.findings {
+        let bucket = finding.first_bucket.as_ref().map(|bucket| format!(" {}", name(bucket))).unwrap_or_default();
+        writeln!(
+            out,
+            "\n### The {} at {}{bucket}\n\n{}\n",
+            kind(finding.kind),
+            place(finding),
+            conclusion(finding, &name)
+        )?;
+        write_facts(out, finding)?;
+        writeln!(out)?;
+        write_clients(out, finding)?;
+    }
     if let Some(timeline) = storm.timeline.as_ref().filter(|timeline| timeline.points.len() > 1) {
         write_timeline(out, timeline, storm)?;
     }
-    if !storm.gaps.is_empty() || !storm.unknowns.is_empty() {
-        writeln!(out, "\n### Gaps, and what cannot be known\n")?;
-        storm.gaps.iter().try_for_each(|each| writeln!(out, "- Gap: {}.", gap(each, storm.start)))?;
-        storm.unknowns.iter().try_for_each(|unknown| writeln!(out, "- {}", escape(unknown)))?;
+    let gaps = storm
+        .each_finding()
+        .iter()
+        .flat_map(|finding| &finding.gaps)
+        .map(|each| format!("Gap: {}.", gap(each, storm.start)));
+    let unknowns = storm.each_finding().iter().flat_map(|finding| &finding.unknowns).map(|unknown| escape(unknown));
+    let mut written = Vec::new();
+    for line in gaps.chain(unknowns) {
+        if written.is_empty() {
+            writeln!(out, "\n### Gaps, and what cannot be known\n")?;
+        }
+        if !written.contains(&line) {
+            writeln!(out, "- {}", written.push_mut(line))?;
+        }
+    }
+    writeln!(out, "\n### What to do")?;
+    for (number, step) in (1..).zip(advice(storm, &name)) {
+        writeln!(out, "\n{number}. {}", step.text)?;
+        if let Some(paste) = step.paste {
+            let language = if paste.starts_with("ratewatch") { "sh" } else { "yaml" };
+            writeln!(out, "\n    ```{language}\n    {}\n    ```", paste.replace('\n', "\n    "))?;
+        }
     }
     Ok(())
 }
 
-fn facts(storm: &Storm) -> [(&'static str, Option<String>); 10] {
-    let quota = storm.quota.as_ref();
+fn write_facts(out: &mut String, storm: &Storm) -> fmt::Result {
+    let mut known = facts(storm).into_iter().filter_map(|(title, text)| Some((title, text?)));
+    known.try_for_each(|(title, text)| writeln!(out, "- **{title}:** {text}"))
+}
+
+fn facts(storm: &Storm) -> [(&'static str, Option<String>); 11] {
+    // A storm with several findings leaves the analysis to them, and a finding leaves the waits to its storm.
+    let analysed = storm.findings.is_empty().then_some(storm);
+    let quota = analysed.and_then(|storm| storm.quota.as_ref());
     let ending = if storm.ongoing { ", and may not be over" } else { "" };
     let when =
         format!("{} to {} UTC ({}){ending}", instant(storm.start), instant_near(storm.end, storm.start), lasted(storm));
@@ -131,15 +174,22 @@ fn facts(storm: &Storm) -> [(&'static str, Option<String>); 10] {
     });
     [
         ("When", Some(when)),
-        ("Kind", Some(kind(storm).to_owned())),
+        ("Kind", Some(kinds(storm))),
         ("Refusals", list(refusals)),
-        ("Ran out first", quota.and_then(|quota| first_bucket(storm, quota))),
+        (
+            if storm.reason.is_some() { "Limit" } else { "Ran out first" },
+            quota.and_then(|quota| first_bucket(storm, quota)),
+        ),
         ("All that refused", other_buckets(storm)),
         ("Headroom before", quota.and_then(headroom_before)),
-        ("Forecast", forecast(storm)),
-        ("Waits asked for", Some(waits)),
-        ("Retries", retries(&storm.retries)),
+        ("Forecast", analysed.and_then(forecast)),
+        ("Waits asked for", Some(waits).filter(|_| !storm.id.is_empty())),
+        ("Retries", analysed.and_then(|storm| retries(&storm.retries))),
         ("Limit that would have been enough", quota.and_then(needed_limit)),
+        (
+            "Enough without the culprit",
+            quota.and_then(|quota| Some(words::limit(quota.needed_by_others?, quota.window))),
+        ),
     ]
 }
 
@@ -177,7 +227,7 @@ fn forecast(storm: &Storm) -> Option<String> {
             let of_model = storm.model_start.map(|_| " of this model's first refusal").unwrap_or_default();
             Some(format!("{verb} at {}, {lead} ahead{of_model}", instant_near(at, storm.start)))
         }
-        None if matches!(storm.kind, Kind::SpendCap | Kind::Overload) => None,
+        None if matches!(storm.kind, Kind::SpendCap | Kind::Overload) || storm.reason.is_some() => None,
         None => Some(if storm.backlog { "would not have warned" } else { "gave no warning" }.to_owned()),
     }
 }
@@ -192,26 +242,37 @@ fn retries(retries: &Retries) -> Option<String> {
         retries.early.map(|early| format!("{} sent before Retry-After had passed", count(early as f64))),
         (retries.call_rate_growth.filter(|_| retries.count.is_none()))
             .map(|factor| format!("calls came {factor:.1}× as fast as just before")),
-        (retries.sent_during_wait.filter(|_| retries.early.is_none()))
+        (retries.sent_during_wait.filter(|_| retries.count.is_none()))
             .map(|calls| format!("{} sent before their client's Retry-After had passed", plural(calls, "call"))),
     ];
     list(parts.into_iter().flatten())
 }
 
 fn needed_limit(quota: &Quota) -> Option<String> {
-    let (needed, limit) = (quota.needed_limit?, quota.limit?);
-    let bound = if quota.needed_limit_counts_retries { ", or less if refused calls were retries" } else { "" };
-    Some(format!("{} ({:.1}× the limit){bound}", words::limit(needed, quota.window), needed / limit))
+    let Some(needed) = quota.needed_limit else {
+        return quota.needed_at_least.map(|least| format!("more than {}", words::limit(least, quota.window)));
+    };
+    let least = quota.needed_at_least.filter(|&least| least < NOTABLY_LESS * needed);
+    let remarks = [
+        Some(format!("{} ({:.1}× the limit)", words::limit(needed, quota.window), needed / quota.limit?)),
+        quota.needed_limit_is_estimated.then(|| "with the size of refused calls estimated".to_owned()),
+        quota.needed_limit_counts_retries.then(|| "or less if refused calls were retries".to_owned()),
+        quota
+            .culprit_takes_any_limit
+            .then(|| "but only for the calls that were sent: the culprit would have sent more".to_owned()),
+    ];
+    let least =
+        least.map(|least| format!(". {} would just have carried this storm, but not a longer one", count(least)));
+    Some(list(remarks.into_iter().flatten())? + &least.unwrap_or_default())
 }
 
 fn write_clients(out: &mut String, storm: &Storm) -> fmt::Result {
     let spending = &storm.spending;
     let estimated = if spending.estimated { ", estimated" } else { "" };
-    writeln!(out, "\n### Who spent, and who was refused\n")?;
     let has_spending = spending.total > 0.0;
     let if_spent = |text: String| if has_spending { text } else { String::new() };
     let remark = if has_spending { "" } else { " No spending was seen." };
-    writeln!(out, "From {} to the end of the storm.{remark}\n", instant_near(spending.since, storm.start))?;
+    writeln!(out, "From {} to the last refusal.{remark}\n", instant_near(spending.since, storm.start))?;
     let titles = if_spent(format!(" Spent ({}{estimated}) | Share |", words::unit(spending.unit)));
     writeln!(out, "| Client |{titles} Served | Refused | Retries | Sent too early |")?;
     writeln!(out, "|---|{}--:|--:|--:|--:|", if_spent("--:|--:|".to_owned()))?;
@@ -222,24 +283,25 @@ fn write_clients(out: &mut String, storm: &Storm) -> fmt::Result {
             Some(part.served),
             Some(part.refused),
             part.retries.count,
-            part.retries.early.or(part.retries.sent_during_wait),
+            if part.retries.count.is_some() { part.retries.early } else { part.retries.sent_during_wait },
         ];
         let counts = counts.map(|calls| calls.map(|calls| count(calls as f64)).unwrap_or_default()).join(" | ");
         let spent = if_spent(format!(" {} | {} |", count(part.spent), percent(part.share)));
         writeln!(out, "| {client} |{spent} {counts} |")?;
     }
-    if let Some(share) = spending.unseen_share.filter(|_| has_spending) {
-        writeln!(out, "| Unseen consumers | {} | {} | | | | |", count(share * spending.total), percent(share))?;
+    if let Some(share) = spending.unseen_share.filter(|&share| has_spending && share > 0.0) {
+        let who = if storm.cause == Cause::UnseenConsumer { "Unseen consumers" } else { "In no capture" };
+        writeln!(out, "| {who} | {} | {} | | | | |", count(share * spending.total), percent(share))?;
     }
-    match storm.clients.len() - shown.len() {
+    match (storm.clients.len() - shown.len()) as u64 + storm.unlisted_clients {
         0 => Ok(()),
-        more => writeln!(out, "\nNot listed: {}.", plural(more as u64, "smaller client")),
+        more => writeln!(out, "\nNot listed: {}.", plural(more, "smaller client")),
     }
 }
 
 fn write_timeline(out: &mut String, timeline: &Timeline, storm: &Storm) -> fmt::Result {
     let least = timeline.points.len().div_ceil(TIMELINE_ROWS) as u32 * timeline.step;
-    let step = super::analysis::round_step(least).next_multiple_of(timeline.step.max(1));
+    let step = round_step(least).next_multiple_of(timeline.step.max(1));
     writeln!(
         out,
         "\n### Timeline\n\n```text\nUTC       headroom         served  refused  (per {})",
@@ -290,8 +352,13 @@ fn place(storm: &Storm) -> String {
     names.iter().filter(|label| !label.is_empty()).map(|label| name(label)).collect::<Vec<_>>().join(" ")
 }
 
-fn kind(storm: &Storm) -> &'static str {
-    match storm.kind {
+fn kinds(storm: &Storm) -> String {
+    let present = Kind::VARIANTS.iter().filter(|&&each| storm.has_kind(each));
+    list(present.map(|&each| kind(each).to_owned())).unwrap_or_default()
+}
+
+fn kind(kind: Kind) -> &'static str {
+    match kind {
         Kind::RateLimit => "rate limit",
         Kind::SpendCap => "spend cap",
         Kind::Overload => "overload",

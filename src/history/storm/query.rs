@@ -5,6 +5,7 @@ use time::macros::format_description;
 use time::{Date, OffsetDateTime};
 
 use super::evidence::StormEvidence;
+use super::order::{Order, Position};
 use super::summary::{Kind, Listing, Storm};
 use super::tracker::Tracker;
 use super::unsaved::UnsavedStorms;
@@ -33,21 +34,6 @@ pub struct Query {
     pub timelines: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
-    Newest,
-    Largest,
-}
-
-/// A storm's place in a listing, which goes from the greatest position to the least.
-#[derive(Clone, Debug, PartialEq, PartialOrd)]
-pub struct Position {
-    /// Its refusals in [`Order::Largest`], and otherwise 0.
-    pub size: u64,
-    pub start: f64,
-    pub id: String,
-}
-
 impl Default for Query {
     fn default() -> Self {
         Self {
@@ -67,8 +53,8 @@ impl Default for Query {
 
 /// A storm that has not been analysed, or has.
 enum Found<'a> {
-    StormEvidence(&'a StormEvidence),
-    Storm(&'a Storm),
+    Open(&'a StormEvidence),
+    Analysed(&'a Storm),
 }
 
 impl Query {
@@ -81,54 +67,49 @@ impl Query {
     pub fn is_about(&self, provider: &str, account: &str) -> bool {
         let is =
             |wanted: &Option<String>, name: &str| wanted.as_ref().is_none_or(|text| text.eq_ignore_ascii_case(name));
-        is(&self.provider, provider) && is(&self.account, account)
+        // `prod` also stands for its regions, such as `prod/us-east-1`.
+        let mut parents = account.match_indices('/').map(|(end, _)| &account[..end]);
+        is(&self.provider, provider) && (is(&self.account, account) || parents.any(|parent| is(&self.account, parent)))
     }
 
     /// Lists what is in memory, together with what the same query `stored` on disk. No storm has a timeline yet.
-    pub fn run(&self, tracker: &Tracker, shelf: &UnsavedStorms, stored: Listing, now: f64) -> Listing {
-        let cases = (tracker.cases())
-            .filter(|case| self.is_about(&case.provider, &case.account))
-            .filter(|case| if self.ongoing_only { now <= case.reach } else { self.is_during(case.start, case.end) })
-            .filter(|case| case.is_storm())
-            .map(|case| (case.start, case.refused(), Found::StormEvidence(case)));
-        let shelved = (shelf.storms().iter())
+    pub fn run(&self, tracker: &Tracker, unsaved: &UnsavedStorms, stored: Listing, now: f64) -> Listing {
+        let open = (tracker.cases())
+            .filter(|storm| self.is_about(&storm.provider, &storm.account) && storm.is_storm())
+            .filter(|storm| if self.ongoing_only { now <= storm.reach } else { self.is_during(storm.start, storm.end) })
+            .filter(|storm| self.kind.is_none_or(|kind| storm.has_kind(kind)))
+            .map(|storm| {
+                (self.order.position(storm.refused(), storm.start, &storm.id), storm.refused(), Found::Open(storm))
+            });
+        let finished = (unsaved.storms().iter())
             .filter(|storm| self.is_about(&storm.provider, &storm.account) && self.is_during(storm.start, storm.end))
-            .filter(|_| !self.ongoing_only)
-            .map(|storm| (storm.start, storm.refused, Found::Storm(storm)));
-        let mut found: Vec<_> = cases.chain(shelved).collect();
+            .filter(|storm| !self.ongoing_only && self.kind.is_none_or(|kind| storm.has_kind(kind)))
+            .map(|storm| (self.order.position_of(storm), storm.refused, Found::Analysed(storm)));
+        let mut found: Vec<_> = open.chain(finished).collect();
 
         let mut listing =
             if self.ongoing_only { Listing { caveats: stored.caveats, ..Listing::default() } } else { stored };
         listing.total += found.len() as u64;
         listing.refused += found.iter().map(|(_, refused, _)| refused).sum::<u64>();
-        found.sort_by(|a, b| self.order.compare((a.0, a.1), (b.0, b.1)));
+        found.retain(|(position, ..)| self.after.as_ref().is_none_or(|after| position < after));
+        found.sort_by(|a, b| b.0.cmp(&a.0));
         listing.storms.extend(found.into_iter().take(self.limit).map(|(_, _, found)| match found {
-            Found::StormEvidence(case) => case.analyse(&tracker.downtime, now),
-            Found::Storm(storm) => Storm { timeline: None, ..storm.clone() },
+            Found::Open(evidence) => evidence.analyse(&tracker.downtime, now),
+            Found::Analysed(storm) => Storm { timeline: None, ..storm.clone() },
         }));
-        listing
-            .storms
-            .sort_by(|a, b| self.order.compare((a.start, a.refused), (b.start, b.refused)).then(a.id.cmp(&b.id)));
+        listing.storms.sort_by(|a, b| self.order.compare(a, b));
         listing.storms.truncate(self.limit);
         listing.gaps.extend(tracker.downtime.iter().filter(|gap| self.is_during(gap.start, gap.end)));
-        listing.caveats.extend(shelf.caveats());
+        listing.caveats.extend(unsaved.caveats());
         listing
     }
 
     /// The listed storms that are to get a timeline.
     pub fn charted<'a>(&self, listing: &'a mut Listing) -> Vec<&'a mut Storm> {
         let mut storms: Vec<_> = listing.storms.iter_mut().collect();
-        storms.sort_by(|a, b| Order::Largest.compare((a.start, a.refused), (b.start, b.refused)));
+        storms.sort_by(|a, b| Order::Largest.compare(a, b));
         storms.truncate(self.timelines);
         storms
-    }
-}
-
-impl Order {
-    /// Of each storm's start and refusals.
-    pub fn compare(self, a: (f64, u64), b: (f64, u64)) -> std::cmp::Ordering {
-        let by_time = b.0.total_cmp(&a.0);
-        if self == Self::Largest { b.1.cmp(&a.1).then(by_time) } else { by_time }
     }
 }
 

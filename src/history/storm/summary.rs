@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};
 
-use crate::model::{Label, Unit, number};
+use crate::model::{Label, Reason, Unit, number};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -13,6 +13,9 @@ pub struct Listing {
     /// Storms that match, and their refusals. `storms` stops at the query's limit.
     pub total: u64,
     pub refused: u64,
+    /// Gives the next page as `after`, if there may be one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next: Option<String>,
     /// When the agent was not running, within the period asked for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub gaps: Vec<Gap>,
@@ -21,10 +24,12 @@ pub struct Listing {
     pub caveats: Vec<String>,
 }
 
-/// A run of refusals at one provider and account.
+/// A run of refusals at one provider and account, or the part of one that a single limit made.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Storm {
+    /// Empty for a finding.
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub id: String,
     pub provider: Label,
     #[serde(skip_serializing_if = "str::is_empty")]
@@ -42,11 +47,14 @@ pub struct Storm {
     pub model_start: Option<f64>,
     /// Another refusal now would belong to this storm.
     pub ongoing: bool,
-    /// One sentence of plain text.
+    /// Plain text: a sentence for each of the largest findings.
     pub conclusion: String,
     pub kind: Kind,
     pub cause: Cause,
-    /// The client behind a `greedy_client` or `retry_loop` cause.
+    /// What the provider said of these refusals, if it was not just that a quota had run out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
+    /// The client behind a `greedy_client`, `retry_loop` or `oversized_calls` cause.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub culprit: Option<Label>,
     /// The sum of the next three.
@@ -59,11 +67,20 @@ pub struct Storm {
     /// About `first_bucket`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub quota: Option<Quota>,
+    /// For throttles that no bucket explains.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hidden_limit: Option<HiddenLimit>,
+    /// The largest of the calls that were too large.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "number::optional")]
+    pub largest_call: Option<f64>,
     /// Every bucket that refused calls, earliest first.
     pub buckets: Vec<RefusingBucket>,
     pub spending: Spending,
     /// Biggest spender first.
     pub clients: Vec<ClientPart>,
+    /// How many more there were.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub unlisted_clients: u64,
     pub retries: Retries,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waits: Option<Waits>,
@@ -76,8 +93,70 @@ pub struct Storm {
     pub gaps: Vec<Gap>,
     /// What the captures cannot tell, in plain sentences.
     pub unknowns: Vec<String>,
+    /// What to do.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub advice: Vec<Step>,
+    /// Where several limits refused calls, each one's part, the leading one first. The storm's own analysis is of that one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Storm>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeline: Option<Timeline>,
+}
+
+impl Storm {
+    /// Its findings, or itself if one limit made all of its refusals.
+    pub fn each_finding(&self) -> &[Self] {
+        if self.findings.is_empty() { std::slice::from_ref(self) } else { &self.findings }
+    }
+
+    pub fn has_kind(&self, kind: Kind) -> bool {
+        self.each_finding().iter().any(|finding| finding.kind == kind)
+    }
+
+    pub fn culprit_part(&self) -> Option<&ClientPart> {
+        self.clients.iter().find(|part| Some(&part.client) == self.culprit.as_ref())
+    }
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Step {
+    pub text: String,
+    /// A command or some config.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub paste: Option<String>,
+}
+
+/// What could be seen when the refusals began.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct HiddenLimit {
+    /// The bucket with the least headroom, and what was left of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tightest: Option<Remainder>,
+    /// Set if calls came in a burst: how many in one second, and how many of those were served.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub burst: Option<CallBurst>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Remainder {
+    pub bucket: Label,
+    pub unit: Unit,
+    #[serde(serialize_with = "number::plain")]
+    pub remaining: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CallBurst {
+    pub calls: u64,
+    pub served: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr, VariantArray)]
@@ -97,7 +176,9 @@ pub enum Cause {
     GreedyClient,
     RetryLoop,
     UnseenConsumer,
-    /// No consumer spent more than half.
+    /// Single calls were larger than the whole limit.
+    OversizedCalls,
+    /// No one consumer is to blame.
     SharedDemand,
     /// An overload or a lowered limit.
     Provider,
@@ -108,6 +189,9 @@ pub enum Cause {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Quota {
+    /// The project or workspace that it belongs to.
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub owner: Label,
     /// No refusal named it, but it was empty when they began.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub inferred: bool,
@@ -121,9 +205,21 @@ pub struct Quota {
     pub lowered_at: Option<f64>,
     /// Earliest first.
     pub headroom_before: Vec<HeadroomBefore>,
-    /// The peak demand in one window: what was spent, and what the refused calls would have cost.
+    /// A limit that refuses none of the demand, however long that goes on.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "number::optional")]
     pub needed_limit: Option<f64>,
+    /// A smaller limit would have refused some of the demand that is known.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "number::optional")]
+    pub needed_at_least: Option<f64>,
+    /// The same as `needed_limit`, for everyone but the culprit.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "number::optional")]
+    pub needed_by_others: Option<f64>,
+    /// Refused calls did not say how large they were, so that was estimated from their client's other calls.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub needed_limit_is_estimated: bool,
+    /// The culprit sends as fast as it is served, so it would use up a higher limit too.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub culprit_takes_any_limit: bool,
     /// Retries could not be told from new calls, so they count as demand.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub needed_limit_counts_retries: bool,
@@ -164,6 +260,9 @@ pub struct Spending {
     /// The part of `total` that no capture accounts for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unseen_share: Option<f64>,
+    /// Set if the captures account for little of what the headers show to have been spent: how much.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<f64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -176,6 +275,9 @@ pub struct ClientPart {
     pub spent: f64,
     /// Of the total spent.
     pub share: f64,
+    /// Of what was asked for in the busiest window, refused calls included; or of the time in flight.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub demand_share: Option<f64>,
     pub served: u64,
     pub refused: u64,
     pub retries: Retries,

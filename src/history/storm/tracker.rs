@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::evidence::StormEvidence;
+use super::evidence::{StormEvidence, evidence_start};
 use super::summary::{Gap, GapReason};
 use crate::history::rollup::{Activity, Burst, QUIET, Rollup, Second, second};
 use crate::model::{Label, ScopeId, number};
@@ -241,8 +241,7 @@ impl Ledger {
 /// Adds a burst to the case that it belongs to, which may be a new one, or two that it bridges.
 fn place(cases: &mut Vec<StormEvidence>, rollup: &Rollup, burst: &Burst, known: &Activity) {
     let model = &rollup.scope.model;
-    let windows = known.quotas.iter().chain(&rollup.activity.quotas).filter_map(|quota| quota.window);
-    let longest_window = windows.fold(0.0, f64::max);
+    let earliest = evidence_start([known, &rollup.activity], burst.first);
     let end = cases.partition_point(|case| case.start - QUIET <= burst.last);
     let mut start = end;
     while let Some(case) = start.checked_sub(1).map(|index| &mut cases[index]) {
@@ -255,12 +254,12 @@ fn place(cases: &mut Vec<StormEvidence>, rollup: &Rollup, burst: &Burst, known: 
     }
     if start == end {
         cases.reserve_exact(1);
-        return cases.insert(start, StormEvidence::open(&rollup.scope, burst, longest_window));
+        return cases.insert(start, StormEvidence::open(&rollup.scope, burst, earliest));
     }
     for later in cases.drain(start + 1..end).collect::<Vec<_>>() {
         cases[start].join_later(later);
     }
-    cases[start].add(model, burst, longest_window);
+    cases[start].add(model, burst, earliest);
 }
 
 fn fewer(cells: usize) -> usize {

@@ -1,7 +1,7 @@
 //! Finished storms that have no disk to go to.
 
 use super::evidence::StormEvidence;
-use super::query::Order;
+use super::order::Order;
 use super::summary::{Storm, Timeline};
 use super::tracker::Tracker;
 use crate::history::rollup::Rollup;
@@ -21,19 +21,19 @@ pub struct UnsavedStorms {
 }
 
 impl UnsavedStorms {
-    pub fn add(&mut self, case: &StormEvidence, tracker: &Tracker, now: f64) {
-        if !case.is_storm() {
+    pub fn add(&mut self, evidence: &StormEvidence, tracker: &Tracker, now: f64) {
+        if !evidence.is_storm() {
             return;
         }
         self.storms.push(Storm {
             ongoing: false,
-            timeline: Some(case.timeline()),
-            ..case.analyse(&tracker.downtime, now)
+            timeline: Some(evidence.timeline()),
+            ..evidence.analyse(&tracker.downtime, now)
         });
         self.unsorted += 1;
         if self.unsorted >= SLACK {
             self.unsorted = 0;
-            self.storms.sort_by(|a, b| Order::Largest.compare((a.start, a.refused), (b.start, b.refused)));
+            self.storms.sort_by(|a, b| Order::Largest.compare(a, b));
             self.omitted += self.storms.len().saturating_sub(MAX_STORMS) as u64;
             self.storms.truncate(MAX_STORMS);
             self.storms.iter_mut().skip(MAX_TIMELINES).for_each(|storm| storm.timeline = None);
@@ -51,8 +51,8 @@ impl UnsavedStorms {
 
     /// The timeline of a storm that is in memory, here or in the tracker.
     pub fn timeline(&self, tracker: &Tracker, id: &str) -> Option<Timeline> {
-        let shelved = || self.storms.iter().find(|storm| storm.id == id)?.timeline.clone();
-        tracker.cases().find(|case| case.id == id).map(StormEvidence::timeline).or_else(shelved)
+        let unsaved = || self.storms.iter().find(|storm| storm.id == id)?.timeline.clone();
+        tracker.cases().find(|evidence| evidence.id == id).map(StormEvidence::timeline).or_else(unsaved)
     }
 
     pub fn note_dropped(&mut self, rollup: &Rollup) {

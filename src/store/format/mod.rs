@@ -2,11 +2,9 @@
 
 mod stored;
 mod upgrade;
+mod v1;
 pub mod v2;
-#[path = "v1.rs"]
-mod version1;
 
-pub use self::v2 as v1;
 pub use stored::{Stored, load_all, store_all};
 pub use upgrade::Versioned;
 

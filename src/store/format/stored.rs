@@ -1,6 +1,6 @@
 //! Between the types in memory and the records on disk.
 
-use super::{v2, version1 as v1};
+use super::{v1, v2};
 use crate::engine::{SavedBucket, SavedScope};
 use crate::history::rollup::{
     Activity, Amounts, Burst, Caller, Cell, Level, QuotaTrack, RefusalKey, Refusals, Refused, RetryStats, Source,
@@ -188,6 +188,7 @@ impl Stored for Caller {
             quotas: self.quotas.to_vec(),
             served: store_track(&self.served, store_amounts),
             served_retries: store_track(&self.served_retries, store_amounts),
+            throttled: store_track(&self.throttled, store_amounts),
             refusals: store_all(&self.refusals),
             retries: store_track(&self.retries, |RetryStats { retries, early, unmatched, sent_during_wait }| {
                 [retries, early, unmatched, sent_during_wait]
@@ -207,6 +208,7 @@ impl Stored for Caller {
             quotas: form.quotas.as_slice().into(),
             served: load_track(form.served, load_amounts),
             served_retries: load_track(form.served_retries, load_amounts),
+            throttled: load_track(form.throttled, load_amounts),
             refusals: load_all(form.refusals),
             retries: load_track(form.retries, retries),
         }

@@ -2,8 +2,8 @@
 
 use serde::de::DeserializeOwned;
 
+use super::v1;
 use super::v2::{self, Outcome};
-use super::version1 as v1;
 
 /// What a blob holds, and what such a blob held in format 1.
 pub trait Versioned: DeserializeOwned {
@@ -100,6 +100,7 @@ fn activity(old: v1::Activity, bursts: &[v2::Burst]) -> v2::Activity {
             quotas: old.quotas,
             served: map_cells(&old.served, |(calls, [tokens, input, output])| (calls, [tokens, input, output, 0.0])),
             served_retries: Vec::new(),
+            throttled: map_cells(&refused, |(_, _, first_attempts)| first_attempts),
             refusals: if refused.is_empty() { Vec::new() } else { vec![(key, refused)] },
             retries: map_cells(&old.refusals, |[_, _, retries, early, during_wait]| [retries, early, 0, during_wait]),
         }

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::version1::{self as v1, ScopeId, Text, Track};
+use super::v1::{self, ScopeId, Text, Track};
 
 #[derive(Serialize, Deserialize)]
 pub enum Record {
@@ -46,6 +46,7 @@ pub struct Caller {
     pub quotas: Vec<u32>,
     pub served: Track<Amounts>,
     pub served_retries: Track<Amounts>,
+    pub throttled: Track<Amounts>,
     pub refusals: Vec<(RefusalKey, Track<Refused>)>,
     /// Retries, early ones, unmatched ones, and calls sent during a wait.
     pub retries: Track<[u32; 4]>,

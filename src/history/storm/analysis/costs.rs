@@ -3,10 +3,10 @@
 
 use std::collections::BTreeMap;
 
-use super::Scene;
-use super::bins::Bins;
-use super::spending::{Spend, draws_on_quota};
+use super::group::Group;
+use super::spend::Spend;
 use crate::history::rollup::Second;
+use crate::history::storm::bins::Bins;
 use crate::model::{Label, Unit};
 
 /// The calm before the storm shows what the steady clients cost.
@@ -20,8 +20,8 @@ const ROUNDS: usize = 300;
 const MAX_ERROR: f64 = 0.3;
 /// and if two halves of the data give shares that are this close.
 const MAX_DISAGREEMENT: f64 = 0.15;
-/// It takes a closer fit to overrule what captures state.
-const MAX_OVERRULING_ERROR: f64 = 0.15;
+/// It takes a closer fit to replace what captures state.
+const MAX_REFIT_ERROR: f64 = 0.15;
 
 /// Which costs are wanted.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,44 +39,44 @@ struct Sample {
     calls: Vec<f64>,
 }
 
-/// The cost per call of each client that did not state it. `None` if the data does not settle that.
+/// The cost per call of each client that did not state it. `None` if the data does not show that.
 pub(super) fn estimate(
-    scene: &Scene<'_>,
+    group: &Group<'_>,
     by_client: &BTreeMap<Label, Spend>,
     unit: Unit,
 ) -> Option<BTreeMap<Label, f64>> {
-    let silent: Vec<_> = by_client.iter().filter(|(_, spend)| spend.stated_cost(unit).is_none()).collect();
-    let costs = settle(&samples(scene, &silent, unit, LONGEST_STEPS[0], Fit::Unstated)?, &silent, MAX_ERROR)?;
-    Some(silent.iter().map(|(client, _)| (*client).clone()).zip(costs).collect())
+    let unstated: Vec<_> = by_client.iter().filter(|(_, spend)| spend.stated_cost(unit).is_none()).collect();
+    let costs = fit_costs(&samples(group, &unstated, unit, LONGEST_STEPS[0], Fit::Unstated)?, &unstated, MAX_ERROR)?;
+    Some(unstated.iter().map(|(client, _)| (*client).clone()).zip(costs).collect())
 }
 
 /// What each client spent if the provider took more than its calls state, as it does for `max_tokens`. `None` unless
 /// that explains what would otherwise pass for an unseen consumer.
-pub(super) fn with_surcharges(scene: &Scene<'_>, by_client: &BTreeMap<Label, Spend>, unit: Unit) -> Option<Vec<f64>> {
-    let surcharges = overrule(scene, by_client, unit, Fit::Surcharges)?;
+pub(super) fn with_surcharges(group: &Group<'_>, by_client: &BTreeMap<Label, Spend>, unit: Unit) -> Option<Vec<f64>> {
+    let surcharges = refit(group, by_client, unit, Fit::Surcharges)?;
     Some(by_client.values().zip(surcharges).map(|(spend, surcharge)| spend.spent + surcharge * spend.calls).collect())
 }
 
 /// What each client spent if the provider took less than calls state, as it does for cached input.
-pub(super) fn by_calls_alone(scene: &Scene<'_>, by_client: &BTreeMap<Label, Spend>, unit: Unit) -> Option<Vec<f64>> {
-    let costs = overrule(scene, by_client, unit, Fit::Overstated)?;
+pub(super) fn by_calls_alone(group: &Group<'_>, by_client: &BTreeMap<Label, Spend>, unit: Unit) -> Option<Vec<f64>> {
+    let costs = refit(group, by_client, unit, Fit::Overstated)?;
     Some(by_client.values().zip(costs).map(|(spend, cost)| cost * spend.calls).collect())
 }
 
-fn overrule(scene: &Scene<'_>, by_client: &BTreeMap<Label, Spend>, unit: Unit, fit: Fit) -> Option<Vec<f64>> {
+fn refit(group: &Group<'_>, by_client: &BTreeMap<Label, Spend>, unit: Unit, fit: Fit) -> Option<Vec<f64>> {
     let clients: Vec<_> = by_client.iter().collect();
     LONGEST_STEPS.into_iter().find_map(|longest_step| {
-        let mut samples = samples(scene, &clients, unit, longest_step, fit)?;
+        let mut samples = samples(group, &clients, unit, longest_step, fit)?;
         if fit == Fit::Surcharges {
             // A steady consumer competes for the spending, or any steady client would be given what is its.
             samples.iter_mut().for_each(|sample| sample.calls.push(1.0));
         }
-        settle(&samples, &clients, MAX_OVERRULING_ERROR)
+        fit_costs(&samples, &clients, MAX_REFIT_ERROR)
     })
 }
 
 /// Each client's cost per call. What the fit gives to columns beyond the clients' counts as unexplained.
-fn settle(samples: &[Sample], clients: &[(&Label, &Spend)], max_error: f64) -> Option<Vec<f64>> {
+fn fit_costs(samples: &[Sample], clients: &[(&Label, &Spend)], max_error: f64) -> Option<Vec<f64>> {
     let order: Vec<usize> = (0..samples.first()?.calls.len()).collect();
     let reversed: Vec<usize> = order.iter().rev().copied().collect();
     let mut costs = least_squares(samples.iter(), &order);
@@ -90,14 +90,14 @@ fn settle(samples: &[Sample], clients: &[(&Label, &Spend)], max_error: f64) -> O
     // Where clients cannot be told apart, the first in the order is given everything, so the two disagree.
     let (even, odd) =
         (least_squares(samples.iter().step_by(2), &order), least_squares(samples.iter().skip(1).step_by(2), &reversed));
-    let is_settled = shares(even).zip(shares(odd)).all(|(even, odd)| (even - odd).abs() <= MAX_DISAGREEMENT);
+    let do_halves_agree = shares(even).zip(shares(odd)).all(|(even, odd)| (even - odd).abs() <= MAX_DISAGREEMENT);
     let error: f64 = samples.iter().map(|sample| (sample.spent - dot(&costs, &sample.calls)).abs()).sum();
     let is_close = error < max_error * samples.iter().map(|sample| sample.spent).sum::<f64>();
-    (is_settled && is_close).then_some(costs)
+    (do_halves_agree && is_close).then_some(costs)
 }
 
 fn samples(
-    scene: &Scene<'_>,
+    group: &Group<'_>,
     fitted: &[(&Label, &Spend)],
     unit: Unit,
     longest_step: Second,
@@ -106,19 +106,19 @@ fn samples(
     if fitted.len() > MAX_CLIENTS {
         return None;
     }
-    let family = &scene.quota.as_ref()?.family;
+    let family = &group.quota.as_ref()?.family;
     let first_seen = family.iter().map(|quota| quota.first_seen()).min()?;
     // While a bucket is full, what captures state stands in for what headers cannot show.
     let lead_up = if fit == Fit::Overstated { 0 } else { LEAD_UP };
-    let first = scene.since.saturating_sub(lead_up).max(first_seen).min(scene.end);
-    let seconds = scene.end - first;
-    let bins = Bins { first, last: scene.end, step: (seconds / BINS.0).clamp(1, longest_step).max(seconds / BINS.1) };
+    let first = group.since.saturating_sub(lead_up).max(first_seen).min(group.end);
+    let seconds = group.end - first;
+    let bins = Bins { first, last: group.end, step: (seconds / BINS.0).clamp(1, longest_step).max(seconds / BINS.1) };
     let mut samples: Vec<Sample> =
         (0..bins.len()).map(|_| Sample { spent: 0.0, calls: vec![0.0; fitted.len()] }).collect();
     for quota in family {
         bins.spread(&quota.levels, |index, cell, part| samples[index].spent += f64::from(cell.tally.spent) * part);
     }
-    for caller in scene.part.activity.callers.iter().filter(|caller| draws_on_quota(scene, caller)) {
+    for caller in group.paying_callers() {
         let column = fitted.iter().position(|(client, _)| **client == caller.client);
         let is_stated = column.is_none() || fit == Fit::Surcharges;
         bins.spread(&caller.served, |index, cell, part| {

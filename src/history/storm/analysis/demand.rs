@@ -1,69 +1,222 @@
-//! The limit that would have carried the demand.
+//! What the clients asked of a quota, and the limit that would have carried that. A call counts once, at its first attempt.
 
-use super::Scene;
-use super::bins::Bins;
-use super::spending::{Breakdown, Stated, draws_on_quota};
-use crate::history::rollup::{Second, second};
+use std::collections::BTreeMap;
+
+use super::group::Group;
+use super::prices::Prices;
+use super::ran_out::RanOut;
+use super::spending::{Breakdown, Stated, share};
+use crate::history::rollup::{Amounts, Caller, Cell, Second, Track, second};
+use crate::history::storm::bins::Bins;
 use crate::history::storm::summary::Quota;
+use crate::model::{Label, LimiterKind, Reason, Steady};
+use crate::quota::{Limit, needed_size};
 
-const BINS_PER_WINDOW: f64 = 60.0;
 const MAX_BINS: Second = 8_192;
 /// Below this, what the headers show beyond the captures is taken for rounding.
 const UNSEEN_NOISE: f64 = 0.02;
+/// Past this, too much of the demand was never seen to name a limit.
+const MOST_UNSEEN: f64 = 0.1;
+/// Refusals that cannot be priced do not matter below this share of all first attempts.
+const NEGLIGIBLE: f64 = 0.01;
+/// Calls are counted by the second, and by their sender's clock.
+const MARGIN: f64 = 1.005;
+/// Where a call lay within its second is not known, so a window is taken to be that much longer, up to this share.
+const MOST_STRETCH: f64 = 0.2;
+/// A break in the refusals may be a loss of captures if this many were due in it, and it lasts no longer than this.
+const FEWEST_LOST: f64 = 4.0;
+const LONGEST_LOSS: f64 = 5.0;
 
-pub(super) fn add_needed_limit(mut quota: Quota, scene: &Scene<'_>, breakdown: &Breakdown) -> Quota {
-    let window = quota.window.filter(|_| breakdown.stated != Stated::Disproved);
-    let peak = window.and_then(|window| peak_demand(scene, breakdown, window));
-    // A peak within the limit does not explain the refusals, so it is no answer.
-    quota.needed_limit = peak.map(f64::round).filter(|&peak| quota.limit.is_some_and(|limit| peak > limit));
-    let strains = scene
-        .part
-        .activity
-        .callers
-        .iter()
-        .flat_map(|caller| &caller.refusals)
-        .flat_map(|refusals| refusals.track.cells());
-    let has_unnumbered = strains.into_iter().any(|cell| cell.tally.numbered < cell.tally.calls);
-    quota.needed_limit_counts_retries = quota.needed_limit.is_some() && has_unnumbered;
-    quota
+pub(super) struct Demand<'a> {
+    group: &'a Group<'a>,
+    quota: &'a RanOut<'a>,
+    breakdown: &'a Breakdown,
+    clients: BTreeMap<&'a Label, (Vec<&'a Caller>, Prices)>,
+    bins: Bins,
+    /// By bin.
+    total: Vec<f64>,
+    /// The busiest window. Where the window is not known, from the drain to the last refusal.
+    pub peak: (Second, Second),
 }
 
-/// The most that was asked for in any one window. A call counts once, at its first attempt.
-fn peak_demand(scene: &Scene<'_>, breakdown: &Breakdown, window: f64) -> Option<f64> {
-    let quota = scene.quota.as_ref().filter(|quota| quota.track.unit == breakdown.spending.unit)?;
-    let first = scene.since.min(scene.onset.saturating_sub(second(window)));
-    let step = second((window / BINS_PER_WINDOW).ceil()).max((scene.end - first) / MAX_BINS).max(1);
-    let bins = Bins { first, last: scene.end, step };
-    let mut demand = vec![0.0; bins.len()];
-
-    let spends = || breakdown.by_client.values();
-    let mean_cost = spends().map(|spend| spend.spent).sum::<f64>() / spends().map(|spend| spend.calls).sum::<f64>();
-    let mean_cost = if quota.track.unit == crate::model::Unit::Requests { 1.0 } else { mean_cost };
-    let has_unseen = breakdown.spending.unseen_share.is_none_or(|share| share > UNSEEN_NOISE);
-    let trusts_headers = has_unseen && breakdown.by_headers > 0.0;
-    for caller in scene.part.activity.callers.iter().filter(|caller| draws_on_quota(scene, caller)) {
-        let own = breakdown.by_client.get(&caller.client);
-        let cost = own.filter(|spend| spend.calls > 0.0).map_or(mean_cost, |spend| spend.spent / spend.calls);
-        // As many of its refused calls would have been free as of those that were served.
-        let paid_share = own.filter(|spend| spend.served > 0.0).map_or(1.0, |spend| spend.calls / spend.served);
-        let mut add = |index: usize, calls: f64| demand[index] += calls * paid_share * cost;
-        for refusals in &caller.refusals {
-            bins.spread(&refusals.track, |index, cell, part| add(index, f64::from(cell.tally.calls) * part));
+impl<'a> Demand<'a> {
+    /// `None` if what calls took from the quota is not known.
+    pub fn new(group: &'a Group<'a>, breakdown: &'a Breakdown) -> Option<Self> {
+        let quota = group.quota.as_ref().filter(|quota| quota.track.unit == breakdown.spending.unit)?;
+        if breakdown.stated == Stated::Disproved || group.reason == Some(Reason::Concurrency) {
+            return None;
         }
-        bins.spread(&caller.retries, |index, cell, part| add(index, -f64::from(cell.tally.retries) * part));
-        if !trusts_headers {
-            bins.spread(&caller.served, |index, cell, part| demand[index] += f64::from(cell.tally.calls) * cost * part);
+        let window = quota.window().unwrap_or(f64::from(group.end - group.since) + 1.0);
+        let mut by_client = BTreeMap::<_, Vec<_>>::new();
+        group.paying_callers().for_each(|caller| by_client.entry(&caller.client).or_default().push(caller));
+        let priced = by_client.into_iter().map(|(client, callers)| {
+            let prices = Prices::new(group, breakdown, &callers, window);
+            (client, (callers, prices))
+        });
+        let first =
+            quota.window().map_or(group.since, |window| group.since.min(group.onset.saturating_sub(second(window))));
+        let bins = Bins::at_most(MAX_BINS, first, group.aftermath());
+        let (clients, peak) = (priced.collect(), (group.since, group.end));
+        let mut demand = Self { group, quota, breakdown, clients, bins, total: Vec::new(), peak };
+        demand.total = demand.by_bin(bins, |_| true);
+        demand.add_unseen();
+        if quota.window().is_some() {
+            let from = bins.index(group.onset.saturating_sub(second(window)));
+            let near = Bins { first: bins.time(from), ..bins };
+            demand.peak = near.busiest(&demand.total[from..], window);
         }
-    }
-    for kin in quota.family.iter().filter(|_| trusts_headers) {
-        bins.spread(&kin.levels, |index, cell, part| demand[index] += f64::from(cell.tally.spent) * part);
-    }
-    if let Some((at, gone)) = breakdown.unwatched {
-        demand[bins.index(at)] += gone;
+        Some(demand)
     }
 
-    let per_window = (window / f64::from(step)).round().max(1.0);
-    let sums = demand.windows((per_window as usize).min(demand.len())).map(|bins| bins.iter().sum::<f64>());
-    let peak = sums.reduce(f64::max)? * window / (per_window * f64::from(step));
-    (peak.is_finite() && mean_cost.is_finite()).then_some(peak)
+    /// What one client asked for from `first` to `last`.
+    pub fn of_client(&self, client: &Label, (first, last): (Second, Second)) -> f64 {
+        let mut whole = [0.0];
+        if let Some(priced) = self.clients.get(client) {
+            self.add_client(&mut whole, Bins { first, last, step: last - first + 1 }, priced);
+        }
+        whole[0]
+    }
+
+    /// Each client's share of the peak, and the share that is no client's.
+    pub fn shares(&self) -> (BTreeMap<Label, f64>, f64) {
+        let asked: Vec<_> =
+            self.clients.keys().map(|&client| (client.clone(), self.of_client(client, self.peak))).collect();
+        let seen: f64 = asked.iter().map(|(_, units)| units).sum();
+        let total =
+            self.total[self.bins.index(self.peak.0)..=self.bins.index(self.peak.1)].iter().sum::<f64>().max(seen);
+        (asked.into_iter().map(|(client, units)| (client, share(units, total))).collect(), share(total - seen, total))
+    }
+
+    pub fn add_needed_limits(&self, quota: &mut Quota, culprit: Option<&Label>) {
+        let Some(limit) = self.quota.limit() else { return };
+        let (mut calls, mut unpriced, mut doubtful) = (0.0, 0.0, 0.0);
+        for (callers, prices) in self.clients.values() {
+            for track in callers.iter().flat_map(|caller| [caller.throttled.clone(), self.oversized(caller)]) {
+                let sum = |value: &dyn Fn(&Amounts) -> f64| track.sum(self.bins.first, self.bins.last, value);
+                let unknown = sum(&|amounts| prices.unpriced(amounts));
+                calls += sum(&|amounts| amounts.calls.into());
+                unpriced += unknown;
+                doubtful += if prices.is_reliable { 0.0 } else { unknown };
+            }
+        }
+        let refusals = self.group.members.iter().map(|member| member.refusals.track.total());
+        let is_unnumbered = refusals.into_iter().any(|refused| refused.numbered < refused.calls);
+        let unseen = self.breakdown.spending.unseen_share.unwrap_or(0.0);
+        let is_known = unseen <= MOST_UNSEEN && doubtful <= NEGLIGIBLE * calls;
+        // A size within the limit does not explain the refusals, so it is no answer.
+        let above_limit = |size: f64| Some(size).filter(|&size| size > limit.size && size.is_finite());
+        let seen = 1.0 - unseen.max(self.lost_share(limit.window));
+        let enough = |demand: &[f64]| (self.lasting_size(limit, demand) * MARGIN / seen).floor();
+        quota.needed_limit = is_known.then(|| enough(&self.total)).and_then(above_limit);
+        quota.needed_limit_counts_retries = quota.needed_limit.is_some() && is_unnumbered;
+        quota.needed_limit_is_estimated = quota.needed_limit.is_some() && unpriced > NEGLIGIBLE * calls;
+        let is_exact = !is_unnumbered && unpriced <= NEGLIGIBLE * calls;
+        quota.needed_at_least = is_exact.then(|| self.size(limit, &self.total)).and_then(above_limit);
+        if let Some(culprit) = culprit.filter(|_| unseen <= MOST_UNSEEN) {
+            let others = self.by_bin(self.bins, |client| client != culprit);
+            quota.needed_by_others =
+                Some(enough(&others)).filter(|size| size.is_finite() && others.iter().any(|&units| units > 0.0));
+        }
+    }
+
+    /// A size that is enough wherever in their seconds the calls lay, and however long the demand goes on.
+    fn lasting_size(&self, limit: Limit, demand: &[f64]) -> f64 {
+        let slack = f64::from(self.bins.step).min(limit.window * MOST_STRETCH);
+        match (limit.kind, limit.offset) {
+            (LimiterKind::FixedWindow, Some(offset)) if slack >= 1.0 => {
+                let shifted = [-slack, 0.0, slack].map(|shift| Limit { offset: Some(offset + shift), ..limit });
+                shifted.into_iter().map(|limit| self.size(limit, demand)).fold(0.0, f64::max)
+            }
+            // A token bucket gets by with less than its busiest window only until the room that it began with is gone.
+            _ => self.size(Limit { kind: LimiterKind::SlidingLog, window: limit.window + slack, ..limit }, demand),
+        }
+    }
+
+    fn size(&self, limit: Limit, demand: &[f64]) -> f64 {
+        // A bin is spread evenly over its time where a window is only a few bins long.
+        let step = f64::from(self.bins.step);
+        let pieces = (10.0 * step / limit.window).ceil().clamp(1.0, 10.0);
+        let busy = demand.iter().enumerate().filter(|(_, units)| **units > 0.0);
+        let items = busy.flat_map(|(index, units)| {
+            let start = f64::from(self.bins.time(index));
+            (0..pieces as u32)
+                .map(move |piece| (Steady(start + step * (f64::from(piece) + 0.5) / pieces), units / pieces))
+        });
+        needed_size(limit, items.collect::<Vec<_>>().iter().copied())
+    }
+
+    fn by_bin(&self, bins: Bins, is_counted: impl Fn(&Label) -> bool) -> Vec<f64> {
+        let mut demand = vec![0.0; bins.len()];
+        for (_, priced) in self.clients.iter().filter(|(client, _)| is_counted(client)) {
+            self.add_client(&mut demand, bins, priced);
+        }
+        demand
+    }
+
+    fn add_client(&self, demand: &mut [f64], bins: Bins, (callers, prices): &(Vec<&Caller>, Prices)) {
+        let mut add = |track: &Track<Amounts>, price: &dyn Fn(&Amounts) -> f64| {
+            bins.spread(track, |index, cell, part| demand[index] += price(&cell.tally) * part);
+        };
+        for caller in callers {
+            add(&caller.served, &|served| prices.of_served(served));
+            add(&caller.served_retries, &|retried| -prices.of_served(retried));
+            add(&caller.throttled, &|throttled| prices.of_refused(throttled));
+            add(&self.oversized(caller), &|oversized| prices.of_refused(oversized));
+        }
+    }
+
+    /// Calls that are too large count only in their own finding, or they would take the blame in every other.
+    fn oversized(&self, caller: &Caller) -> Track<Amounts> {
+        let members = self.group.members.iter().filter(|_| self.group.reason == Some(Reason::TooLarge));
+        let cells = members
+            .filter(|member| std::ptr::eq(member.caller, caller))
+            .flat_map(|member| member.refusals.track.cells());
+        cells.map(|cell| Cell { first: cell.first, last: cell.last, tally: cell.tally.first_attempts }).collect()
+    }
+
+    /// The share of a window for which captures seem to have been lost: a steady run of refusals stopped for a moment.
+    fn lost_share(&self, window: f64) -> f64 {
+        let bins = Bins::at_most(MAX_BINS, self.group.onset, self.group.end);
+        let mut refused = vec![0.0; bins.len()];
+        for member in &self.group.members {
+            bins.spread(&member.refusals.track, |index, cell, part| {
+                refused[index] += f64::from(cell.tally.calls) * part
+            });
+        }
+        let usual = refused.iter().sum::<f64>() / refused.iter().filter(|&&calls| calls > 0.0).count().max(1) as f64;
+        let breaks = refused.split(|&calls| calls > 0.0).map(|empty| empty.len() as f64);
+        let is_loss = |length: &f64| length * usual >= FEWEST_LOST && length * f64::from(bins.step) <= LONGEST_LOSS;
+        breaks
+            .filter(is_loss)
+            .map(|length| ((length + 1.0) * f64::from(bins.step) / window).min(MOST_UNSEEN))
+            .fold(0.0, f64::max)
+    }
+
+    /// Where the headers show more than the captures, they stand for what was served.
+    fn add_unseen(&mut self) {
+        let (bins, breakdown) = (self.bins, self.breakdown);
+        let is_all_stated = !breakdown.spending.estimated
+            && breakdown.by_client.values().all(|spend| spend.metered >= spend.calls || spend.stated == spend.spent);
+        let has_unseen = breakdown.spending.unseen_share.map_or(!is_all_stated, |share| share > UNSEEN_NOISE);
+        if has_unseen && breakdown.by_headers > 0.0 {
+            for quota in &self.quota.family {
+                bins.spread(&quota.levels, |index, cell, part| self.total[index] += f64::from(cell.tally.spent) * part);
+            }
+            for (callers, prices) in self.clients.values() {
+                for caller in callers {
+                    bins.spread(&caller.served, |index, cell, part| {
+                        self.total[index] -= prices.of_served(&cell.tally) * part
+                    });
+                }
+            }
+        }
+        if let Some((at, units)) = breakdown.spent_earlier {
+            self.total[bins.index(at)] += units;
+        }
+        // A retry that is taken off may lie in the next second from the spending that it is part of.
+        let mut debt = 0.0;
+        for units in &mut self.total {
+            (*units, debt) = ((*units + debt).max(0.0), (*units + debt).min(0.0));
+        }
+    }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::Scene;
-use crate::history::rollup::{Caller, Refused, RetryStats, Second, Tally, second};
+use super::group::Group;
+use crate::history::rollup::{Caller, Refused, RetryStats, Second};
 use crate::history::storm::summary::{ClientPart, Retries};
 use crate::model::{Label, number};
 
@@ -16,63 +16,58 @@ const FEWEST_SECONDS: Second = 3;
 const LOOP_AMPLIFICATION: f64 = 3.5;
 const LOOP_GROWTH: f64 = 3.5;
 const FEWEST_LOOP_REFUSALS: u64 = 10;
+/// A brief loss of captures, which may leave no other trace, makes fewer than this share of retries look early.
+const STRAY_SHARE: f64 = 0.2;
 
-/// Fills in each client's refusals and retries, and returns those of all together.
-pub(super) fn attach(scene: &Scene<'_>, clients: &mut Vec<ClientPart>) -> Retries {
-    let all: Vec<&Caller> = scene.case.models.values().flat_map(|part| &part.activity.callers).collect();
-    // For a client, the storm begins with the first refusal of a model at which it was refused.
-    let mut by_client = BTreeMap::<&Label, (Second, Vec<&Caller>)>::new();
-    for part in scene.case.models.values() {
-        for caller in &part.activity.callers {
-            let (start, callers) = by_client.entry(&caller.client).or_insert((scene.end, Vec::new()));
-            if total_refused(&[caller]).calls > 0 {
-                *start = second(part.burst.first).min(*start);
-            }
-            callers.push(caller);
-        }
+/// Fills in each client's refusals and retries, and returns those of all together. `clients` are sorted by name.
+/// `is_partial`: captures are known to be missing, or the agent restarted and forgot who had been asked to wait.
+pub(super) fn attach(group: &Group<'_>, is_partial: bool, clients: &mut Vec<ClientPart>) -> Retries {
+    let mut by_client = BTreeMap::<&Label, (u64, Vec<&Caller>)>::new();
+    for member in &group.members {
+        by_client.entry(&member.caller.client).or_default().0 += member.refused;
     }
-    let spenders = clients.len();
-    for (client, (start, callers)) in by_client {
-        let refused = total_refused(&callers).calls;
-        let index = match clients[..spenders].binary_search_by(|part| part.client.cmp(client)) {
-            Ok(index) => index,
-            Err(_) if refused == 0 => continue,
-            Err(_) => {
-                clients.push(ClientPart { client: client.clone(), ..ClientPart::default() });
-                clients.len() - 1
-            }
-        };
-        clients[index].refused = refused.into();
-        clients[index].retries = retries(scene, &callers, start);
+    for caller in group.callers() {
+        by_client.entry(&caller.client).and_modify(|(_, callers)| callers.push(caller));
     }
-    retries(scene, &all, second(scene.case.start))
+    let (spenders, mut early) = (clients.len(), None);
+    for (client, (refused, callers)) in by_client {
+        let index = clients[..spenders].binary_search_by(|part| part.client.cmp(client)).unwrap_or_else(|_| {
+            clients.push(ClientPart { client: client.clone(), ..ClientPart::default() });
+            clients.len() - 1
+        });
+        (clients[index].refused, clients[index].retries) = (refused, retries(group, &callers, is_partial));
+        early = clients[index].retries.early.map(|own| own + early.unwrap_or(0)).or(early);
+    }
+    Retries { early, ..retries(group, &group.callers().collect::<Vec<_>>(), is_partial) }
 }
 
+/// A client that waits as long as it is asked to is in no loop, however often it tries.
 pub(super) fn is_loop(part: &ClientPart) -> bool {
     let Retries { count, amplification, early, sent_during_wait, call_rate_growth } = part.retries;
     let is_most = |calls: u64| calls * 2 >= part.refused;
-    let has_looped = match count {
-        Some(_) => early.is_some_and(is_most) || amplification.is_some_and(|factor| factor >= LOOP_AMPLIFICATION),
-        None => call_rate_growth.is_some_and(|factor| factor >= LOOP_GROWTH) && sent_during_wait.is_none_or(is_most),
+    let has_looped = match (count, sent_during_wait) {
+        (Some(_), Some(_)) => early.is_some_and(is_most),
+        (Some(_), None) => amplification >= Some(LOOP_AMPLIFICATION),
+        (None, _) => call_rate_growth >= Some(LOOP_GROWTH) && sent_during_wait.is_none_or(is_most),
     };
     has_looped && part.refused >= FEWEST_LOOP_REFUSALS
 }
 
-fn retries(scene: &Scene<'_>, callers: &[&Caller], start: Second) -> Retries {
-    let (strain, refused) = (total_strain(callers), total_refused(callers));
-    if refused.calls == 0 {
-        return Retries::default();
-    }
+fn retries(group: &Group<'_>, callers: &[&Caller], is_partial: bool) -> Retries {
+    let (start, end) = (group.onset, group.end);
     let served = |first, last| {
         callers.iter().map(|caller| caller.served.sum(first, last, |served| served.calls.into())).sum::<f64>()
     };
-    let late_retries = (callers.iter())
-        .map(|caller| {
-            caller.retries.sum(scene.end.saturating_add(1), scene.aftermath(), |strain| strain.retries.into())
-        })
-        .sum::<f64>();
-    let attempts = served(start, scene.end) + f64::from(refused.calls);
-    let first_attempts = (attempts + late_retries - f64::from(strain.retries)).max(1.0);
+    let refused = |value: fn(&Refused) -> u32| {
+        let tracks = callers.iter().flat_map(|caller| &caller.refusals);
+        tracks.map(|refusals| refusals.track.sum(start, end, |cell| value(cell).into())).sum::<f64>()
+    };
+    let stat = |last: Second, value: fn(&RetryStats) -> u32| {
+        callers.iter().map(|caller| caller.retries.sum(start, last, |cell| value(cell).into())).sum::<f64>()
+    };
+    let total = |value| stat(group.aftermath(), value).round() as u64;
+    let attempts = served(start, end) + refused(|cell| cell.calls);
+    let first_attempts = (attempts - stat(end, |cell| cell.retries)).max(1.0);
 
     let rate_before = |seconds: Second| {
         // The storm's first second counts, since a burst can fill a bucket and overflow it within one.
@@ -80,27 +75,19 @@ fn retries(scene: &Scene<'_>, callers: &[&Caller], start: Second) -> Retries {
         Some(served(first, start)).filter(|&calls| calls >= FEWEST_CALLS).map(|calls| calls / f64::from(seconds))
     };
     let baseline = BASELINES.into_iter().filter_map(rate_before).reduce(f64::max);
-    let seconds = Some(scene.end - start).filter(|&seconds| seconds >= FEWEST_SECONDS);
+    let seconds = Some(end - start).filter(|&seconds| seconds >= FEWEST_SECONDS);
     let growth = baseline.zip(seconds).map(|(baseline, seconds)| attempts / (f64::from(seconds) + 1.0) / baseline);
 
-    let (is_numbered, was_asked_to_wait) = (refused.numbered > 0, scene.refusals.waits.count > 0);
+    let is_numbered = refused(|cell| cell.numbered) > 0.0;
+    let was_asked_to_wait = group.models.iter().any(|(_, evidence)| evidence.burst.waits.count > 0);
+    // With a refusal missing, each later retry is matched with the wrong one and looks early.
+    let (count, early) = (total(|cell| cell.retries), total(|cell| cell.early));
+    let is_complete = !is_partial && total(|cell| cell.unmatched) == 0 && early as f64 >= STRAY_SHARE * count as f64;
     Retries {
-        count: is_numbered.then_some(strain.retries.into()),
-        amplification: is_numbered.then(|| number::to_millis(1.0 + f64::from(strain.retries) / first_attempts)),
-        early: (is_numbered && was_asked_to_wait).then_some(strain.early.into()),
-        sent_during_wait: was_asked_to_wait.then_some(strain.sent_during_wait.into()),
+        count: is_numbered.then_some(count),
+        amplification: is_numbered.then(|| number::to_millis(1.0 + count as f64 / first_attempts)),
+        early: (is_numbered && was_asked_to_wait && (is_complete || early == 0)).then_some(early),
+        sent_during_wait: was_asked_to_wait.then(|| total(|cell| cell.sent_during_wait)),
         call_rate_growth: growth.map(number::to_millis),
     }
-}
-
-fn total_refused(callers: &[&Caller]) -> Refused {
-    let mut total = Refused::default();
-    callers.iter().flat_map(|caller| &caller.refusals).for_each(|refusals| total.add(&refusals.track.total()));
-    total
-}
-
-fn total_strain(callers: &[&Caller]) -> RetryStats {
-    let mut total = RetryStats::default();
-    callers.iter().flat_map(|caller| caller.retries.cells()).for_each(|cell| total.add(&cell.tally));
-    total
 }

@@ -1,8 +1,8 @@
 //! A storm step by step.
 
-use super::Scene;
-use super::bins::{Bins, round_step};
-use crate::history::rollup::{Second, second};
+use super::group::{Group, groups};
+use crate::history::rollup::{QUIET, Second, second};
+use crate::history::storm::bins::{Bins, round_step};
 use crate::history::storm::evidence::StormEvidence;
 use crate::history::storm::summary::{Kind, Point, Timeline};
 use crate::model::number;
@@ -14,12 +14,12 @@ const BEFORE_DRAIN: Second = 30;
 
 impl StormEvidence {
     pub fn timeline(&self) -> Timeline {
-        let scene = Scene::of(self);
-        let bins = bins(&scene);
+        let Some(group) = groups(self).into_iter().next() else { return Timeline::default() };
+        let bins = bins(self, &group);
         let mut points: Vec<Point> =
             (0..bins.len()).map(|index| Point { time: bins.time(index), ..Point::default() }).collect();
         let (mut served, mut refused) = (vec![0.0; bins.len()], vec![0.0; bins.len()]);
-        for caller in self.models.values().flat_map(|part| &part.activity.callers) {
+        for caller in self.models.values().flat_map(|evidence| &evidence.activity.callers) {
             bins.spread(&caller.served, |index, cell, part| served[index] += f64::from(cell.tally.calls) * part);
             for refusals in &caller.refusals {
                 bins.spread(&refusals.track, |index, cell, part| refused[index] += f64::from(cell.tally.calls) * part);
@@ -29,25 +29,25 @@ impl StormEvidence {
             (point.served, point.refused) = (served, refused);
         }
         // With no bucket to blame, it shows the lowest of them all.
-        let all = || scene.part.activity.quotas.iter().collect();
-        for quota in scene.quota.as_ref().map_or_else(all, |quota| quota.family.clone()) {
+        let all = || group.evidence.activity.quotas.iter().collect();
+        for quota in group.quota.as_ref().map_or_else(all, |quota| quota.family.clone()) {
             bins.spread(&quota.levels, |index, cell, _| {
                 let headroom = quota.headroom(&cell.tally).map(number::to_millis);
                 points[index].headroom = points[index].headroom.into_iter().chain(headroom).reduce(f64::min);
             });
         }
-        bins.spread(&scene.part.activity.warnings, |index, _, _| points[index].warning = true);
+        bins.spread(&group.evidence.activity.warnings, |index, _, _| points[index].warning = true);
         Timeline { step: bins.step, points }
     }
 }
 
-fn bins(scene: &Scene<'_>) -> Bins {
-    let start = second(scene.case.start);
-    let drain = if scene.kind == Kind::SpendCap { start } else { scene.since.saturating_sub(BEFORE_DRAIN) };
-    let extents = || scene.case.models.values().filter_map(|part| part.activity.extent());
+fn bins(storm: &StormEvidence, group: &Group<'_>) -> Bins {
+    let start = second(storm.start);
+    let drain = if group.kind == Kind::SpendCap { start } else { group.since.saturating_sub(BEFORE_DRAIN) };
+    let extents = || storm.models.values().filter_map(|evidence| evidence.activity.extent());
     let first_capture = extents().map(|(first, _)| first).min().unwrap_or(start);
     let first = drain.min(start.saturating_sub(LEAD_UP)).max(first_capture).min(start);
-    let last = extents().map(|(_, last)| last).fold(scene.end, Second::max).min(scene.aftermath());
+    let last = extents().map(|(_, last)| last).fold(second(storm.end), Second::max).min(second(storm.end + QUIET));
     let step = round_step((last - first).div_ceil(MAX_POINTS - 2).max(1));
     Bins { first: first - first % step, last, step }
 }

@@ -10,13 +10,31 @@ pub fn round_step(least: Second) -> Second {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Bins {
+pub struct Bins {
     pub first: Second,
     pub last: Second,
     pub step: Second,
 }
 
 impl Bins {
+    /// Single seconds, or longer steps if there would be more than `most` bins.
+    pub fn at_most(most: Second, first: Second, last: Second) -> Self {
+        Self { first, last: last.max(first), step: last.saturating_sub(first) / most + 1 }
+    }
+
+    /// The first and the last second of the `window` in which `values`, one for each bin, have their greatest sum.
+    pub fn busiest(&self, values: &[f64], window: f64) -> (Second, Second) {
+        let length = ((window / f64::from(self.step)).round() as usize).clamp(1, values.len());
+        let (mut sum, mut most, mut start) = (values[..length].iter().sum::<f64>(), f64::MIN, 0);
+        for index in 0..=values.len() - length {
+            if sum > most {
+                (most, start) = (sum, index);
+            }
+            sum += values.get(index + length).unwrap_or(&0.0) - values[index];
+        }
+        (self.time(start), self.time(start + length - 1).saturating_add(self.step - 1))
+    }
+
     pub fn len(&self) -> usize {
         self.index(self.last) + 1
     }

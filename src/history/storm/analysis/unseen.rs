@@ -1,0 +1,58 @@
+//! Tells a consumer that sends no captures from captures that are only a sample.
+//!
+//! In a sample, the captures are the same share of the spending at all times. So it is no sample if there was a time in
+//! which the captures, scaled up as the drain would need, come to more than can have been spent.
+
+use super::group::Group;
+use crate::history::rollup::Second;
+use crate::model::{LimiterKind, Unit};
+
+/// The stretches that are tried: the calm before the drain, and the drain in this many slices.
+const LEAD_UP: Second = 600;
+const SLICES: Second = 6;
+/// A sample is as likely as 1 in 30,000 to be off by this many standard errors.
+const STANDARD_ERRORS: f64 = 4.0;
+/// Headers and captures never agree exactly.
+const TOLERANCE: f64 = 0.1;
+const FEWEST_CALLS: f64 = 5.0;
+
+/// What the captures show in some stretch of time.
+struct Seen {
+    calls: f64,
+    units: f64,
+    /// Of `units` as a share of itself, if the calls are a random sample.
+    variance: f64,
+}
+
+pub(super) fn rules_out_sampling(group: &Group<'_>, unit: Unit) -> bool {
+    let Some(quota) = group.emptied_quota() else { return false };
+    let (drain, drained) = (seen(group, unit, group.since, group.onset), quota.spent(group.since, group.onset));
+    // Only a fixed window's reports show all that is spent. Any other quota hides what it gives back meanwhile.
+    let refill_rate = match quota.limit() {
+        _ if quota.track.limiter == Some(LimiterKind::FixedWindow) => 0.0,
+        Some(limit) => limit.size / limit.window,
+        None => return false,
+    };
+    let first_seen = quota.family.iter().map(|quota| quota.first_seen()).min().unwrap_or(group.since);
+    let calm = (group.since.saturating_sub(LEAD_UP).max(first_seen), group.since.saturating_sub(1));
+    let length = (group.onset - group.since) / SLICES + 1;
+    let slices = (group.since..=group.onset)
+        .step_by(length as usize)
+        .map(|first| (first, (first + length - 1).min(group.onset)));
+    slices.chain([calm]).filter(|(first, last)| first <= last).any(|(first, last)| {
+        let stretch = seen(group, unit, first, last);
+        let most_spent = quota.spent(first, last).max(refill_rate * f64::from(last - first + 1)).max(stretch.units);
+        let margin = 1.0 + TOLERANCE + STANDARD_ERRORS * (stretch.variance + drain.variance).sqrt();
+        stretch.calls >= FEWEST_CALLS && stretch.units * drained > margin * most_spent * drain.units
+    })
+}
+
+fn seen(group: &Group<'_>, unit: Unit, first: Second, last: Second) -> Seen {
+    let (mut calls, mut units, mut squares) = (0.0, 0.0, 0.0);
+    for caller in group.paying_callers() {
+        calls += caller.served.sum(first, last, |served| served.calls.into());
+        units += caller.served.sum(first, last, |served| served.cost(unit));
+        squares += caller.served.sum(first, last, |served| served.cost(unit).powi(2) / f64::from(served.calls.max(1)));
+    }
+    Seen { calls, units, variance: if units > 0.0 { squares / (units * units) } else { 1.0 } }
+}
