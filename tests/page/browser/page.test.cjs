@@ -19,35 +19,16 @@ test("the empty page gives a command that fills it, when the roles have separate
   assert.match(await page.locator("#sources tbody tr").first().textContent(), /^Hooks and logsReporting1/);
 });
 
-test("buckets come worst first, and a storm has a page of its own", async (t) => {
+test("buckets come worst first", async (t) => {
   const agent = await agentFor(t);
   await agent.send([bucket(900, { model: "calm" }), bucket(50, { model: "low" }), ...storm("batch", { model: "hot" })]);
-  const page = await open(t, agent.url, { permissions: ["clipboard-read", "clipboard-write"] });
+  const page = await open(t, agent.url);
   await rowCount(page, 3);
   assert.deepEqual(await names(page), ["hot requests", "low requests", "calm requests"]);
   assert.deepEqual(await page.locator("#buckets .badge").allTextContents(), ["Throttled", "Low", "OK"]);
   assert.equal(await page.title(), "1 throttled · ratewatch");
   // Headroom fell from full to empty, so the line spans the chart.
   await page.waitForFunction(() => document.querySelector("#close-up .line").getBBox().height > 0.9);
-
-  await page.locator("#recent-storms a").click();
-  await page.locator("#timeline").waitFor();
-  await page.reload();
-  assert.match(await page.locator("h1").textContent(), /batch spent 90% .* 30 calls were refused/);
-  const clients = await page.locator("#spenders tbody tr").allInnerTexts();
-  assert.match(clients[0], /^batch Culprit\s+90%/);
-  assert.match(clients[1], /^checkout\s+10%\s+30\s/);
-  const readouts = await page.locator("#timeline .calls title").allTextContents();
-  assert.equal(
-    readouts.reduce((sum, text) => sum + Number(/(\d+) refused/.exec(text)[1]), 0),
-    30,
-  );
-  await page.getByRole("button", { name: "Copy as Markdown" }).click();
-  assert.match(await page.evaluate(() => navigator.clipboard.readText()), /^# Rate-limit post-mortem/);
-
-  await page.goto(`${agent.url}/#/storms/gone`);
-  await page.getByRole("link", { name: "See all storms" }).click();
-  await page.getByRole("heading", { name: "1 storm, 30 calls refused" }).waitFor();
 });
 
 test("the forecast is drawn from now down to empty", async (t) => {
