@@ -35,5 +35,5 @@ def test_the_guide_connects_a_program(language, step, api, agent, binary, tmp_pa
 
     printed = run("bash", "-ec", blocks("sh")[step] + blocks("sh")[2], cwd=folder, env=settings)
 
-    assert "github" in printed
+    assert " core " in printed
     assert [agent.metric("ratelimit_responses_total", client=name) for name in ("checkout", "summaries")] == [1, 1]
