@@ -155,7 +155,9 @@ impl ProviderMatch<'_> {
     /// Whose rules apply. Many providers are called through OpenAI's SDK, so that name alone yields to their headers.
     pub fn dialect(&self, parsed: &ParsedHeaders<'_>, error: Option<&str>) -> &'static Provider {
         let certain = self.row.filter(|row| self.is_known_host || row.name != "openai");
-        certain.or_else(|| parsed.signed_by()).or(self.row).or_else(|| providers::named_in(error?)).unwrap_or(&ANY)
+        let by_error = || [error, parsed.text(Context::ErrorCode)].into_iter().flatten().find_map(providers::named_in);
+        let by_path = || providers::serving(self.address.path);
+        certain.or_else(|| parsed.signed_by()).or(self.row).or_else(by_path).or_else(by_error).unwrap_or(&ANY)
     }
 }
 

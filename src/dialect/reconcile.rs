@@ -29,6 +29,13 @@ pub fn reconcile(drafts: &mut Drafts, row: &Provider, owner: &Label) {
         merge(all);
     }
     for draft in all.iter_mut().filter(|draft| draft.is_kept()) {
+        // More than the limit cannot be left, unless the count was rounded up to it.
+        if let Some((remaining, limit)) =
+            draft.remaining.zip(draft.limit).filter(|(remaining, limit)| remaining > limit)
+        {
+            let rounding = if draft.unit.counts_tokens() { row.token_rounding } else { 0.0 };
+            draft.remaining = (remaining - limit <= rounding).then_some(limit);
+        }
         if !draft.has_count() {
             draft.state = DraftState::Dropped(DropReason::NoCount);
         } else if let Some(refill) = draft.refill {
@@ -99,11 +106,6 @@ fn complete(draft: &mut Draft, row: &Provider) {
     let remaining = draft.remaining.filter(|remaining| *remaining >= 0.0 || !is_unknown(*remaining));
     draft.remaining = remaining.or_else(|| Some(denoise(limit? - draft.used?))).map(|remaining| remaining.max(0.0));
     draft.limit = limit.or_else(|| Some(denoise(remaining? + draft.used?)).filter(|limit| *limit >= SMALLEST_LIMIT));
-    // More than the limit cannot be left, unless the count was rounded up to it.
-    if let Some((remaining, limit)) = draft.remaining.zip(draft.limit).filter(|(remaining, limit)| remaining > limit) {
-        let rounding = if draft.unit.counts_tokens() { row.token_rounding } else { 0.0 };
-        draft.remaining = (remaining - limit <= rounding).then_some(limit);
-    }
 }
 
 /// Meta may list several objects' quotas in one response. The call spent those of the object in its path, so the

@@ -5,7 +5,7 @@ use super::clock::Clock;
 use super::outcome::is_empty;
 use super::parsed::ParsedHeaders;
 use super::providers::Provider;
-use crate::model::{Observation, Outcome};
+use crate::model::{Observation, Outcome, Report};
 
 /// A wait that is this many times its bucket's reset is in milliseconds, where the provider has ever sent those.
 const MILLISECOND_FACTOR: f64 = 100.0;
@@ -24,15 +24,17 @@ pub fn wait(
         resets.filter_map(|draft| Some(clock.reset(draft.reset?)?.after)).reduce(f64::max)
     };
     let wait = call.retry_after.or_else(|| lone_resets().filter(|_| call.outcome == Outcome::Throttled)).or(in_body)?;
-    let may_be_milliseconds = !parsed.is_shared()
-        && row.millisecond_wait_paths.iter().any(|part| address.path.is_empty() || address.path.contains(part));
-    let is_in_milliseconds = wait >= MILLISECOND_FACTOR
-        && (in_body.is_some_and(|seconds| (wait / 1e3 - seconds).abs() < 1e-3)
-            || call.reports.iter().any(|report| {
-                report.reset.is_some_and(|reset| {
-                    let is_reset = is_empty(report) && (wait / 1e3 - reset.after).abs() <= 1.0 && wait >= 1e3;
-                    is_reset || (may_be_milliseconds && wait > MILLISECOND_FACTOR * reset.after)
-                })
-            }));
+    let may_be_milliseconds =
+        row.millisecond_wait_paths.iter().any(|part| address.path.is_empty() || address.path.contains(part));
+    let contradicts = |report: &Report| {
+        let Some(reset) = report.reset.map(|reset| reset.after) else { return false };
+        let is_reset_in_milliseconds = is_empty(report) && wait >= 1e3 && (wait / 1e3 - reset).abs() <= 1.0;
+        is_reset_in_milliseconds || (may_be_milliseconds && wait > MILLISECOND_FACTOR * reset.max(1.0))
+    };
+    // The wait for a shared limit has nothing to do with the caller's buckets.
+    let is_in_milliseconds = match in_body {
+        Some(seconds) if seconds > 0.0 && (wait / 1e3 - seconds).abs() < 1e-3 => true,
+        _ => !parsed.is_shared() && call.reports.iter().any(contradicts),
+    };
     Some(if is_in_milliseconds { wait / 1e3 } else { wait })
 }

@@ -70,17 +70,6 @@ impl Usage {
         }
     }
 
-    /// For a source that counts what was read from the prompt cache as input. Anthropic's limits do not.
-    pub fn without_cache_reads(self, provider: Option<&str>, cache_reads: Option<f64>) -> Self {
-        let is_anthropic = provider.is_some_and(|name| name.eq_ignore_ascii_case("anthropic"));
-        // Input that is smaller than the cache reads cannot include them.
-        let Some(reads) = cache_reads.filter(|reads| is_anthropic && Some(*reads) <= self.input_tokens) else {
-            return self;
-        };
-        let [tokens, input_tokens] = [self.tokens, self.input_tokens].map(|sum| Some((sum? - reads).max(0.0)));
-        Self { tokens, input_tokens, ..self }
-    }
-
     /// `tokens`, or else the sum of whichever parts are known.
     pub fn total(&self) -> Option<f64> {
         let parts = [self.input_tokens, self.output_tokens];

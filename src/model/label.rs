@@ -32,7 +32,7 @@ pub struct Label(CompactString);
 impl Label {
     /// Anything shaped like a credential becomes a short digest, which still keeps two of them apart.
     pub fn new(text: &str) -> Self {
-        let text = super::trim(text);
+        let text = text.trim();
         let is_word = is_word(text);
         if if is_word { is_key(text) } else { holds_credential(text) } {
             Self::redacted(text)

@@ -129,3 +129,36 @@ fn bad_config_names_its_key() {
         assert!(error.contains(message), "{error}");
     }
 }
+
+#[test]
+fn check_config_names_a_provider_that_is_a_near_miss() {
+    let check = |yaml: &str| {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("ratewatch.yaml");
+        std::fs::write(&path, yaml).unwrap();
+        let output = crate::support::run(crate::support::ratewatch().arg("check-config").arg(path), "");
+        (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap())
+    };
+    for (yaml, code, expected) in [
+        (
+            "limits: [{provider: gemnii, rpm: 5}]",
+            1,
+            "limits[0].provider: no provider is called `gemnii`. Did you mean `gemini`?",
+        ),
+        ("limits: [{provider: api.openai.com, rpm: 5}]", 1, "Did you mean `openai`?"),
+        ("providers: {prices: [{provider: bedrok, output: 5}]}", 1, "Did you mean `bedrock`?"),
+        (
+            "providers: {hosts: [{host: a.example, provider: billing}]}\nlimits: [{provider: biling, rpm: 5}]",
+            1,
+            "`billing`?",
+        ),
+        ("providers: {hosts: [{host: a.example, provider: antropic}]}", 0, "Did you mean `anthropic`?"),
+        ("providers: {dialects: [{provider: beta}]}\nlimits: [{provider: beta, rpm: 5}]", 0, "built-in rules"),
+        ("providers: {prices: [{provider: bedrock, output: -1}]}", 2, "providers.prices[0].output"),
+    ] {
+        let (actual, complaint) = check(yaml);
+        assert!(actual == code && complaint.contains(expected), "{yaml}: {actual} {complaint}");
+    }
+    let own = "limits: [{provider: Gemini, rpm: 5}, {provider: cloudflare, rpm: 5}, {provider: 'gem*', rpd: 5}]";
+    assert_eq!(check(own), (0, String::new()));
+}

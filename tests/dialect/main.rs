@@ -5,9 +5,12 @@ mod cases;
 mod command;
 mod config;
 mod observations;
+mod prices;
 mod properties;
+mod sending;
 #[path = "../support/mod.rs"]
 mod support;
+mod why;
 
 use ratewatch::model::{Capture, Header};
 use serde_json::Value;

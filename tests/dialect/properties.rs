@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
-use ratewatch::dialect::Dialects;
+use ratewatch::dialect::{Dialects, sending};
+use ratewatch::model::{Capture, Observation, Outcome, Reason};
 
 use crate::{NOW, capture};
 
@@ -21,6 +22,17 @@ static SAMPLES: LazyLock<Vec<(String, Headers)>> = LazyLock::new(|| {
     };
     crate::cases::cases().iter().filter_map(sample).collect()
 });
+
+/// The URL, the status and the body of each fixture that has all three.
+static BODIES: LazyLock<Vec<(String, u16, String)>> = LazyLock::new(|| {
+    let sample = |case: &serde_json::Value| {
+        let capture = &case["capture"];
+        let body = crate::cases::text(capture.get("body")?);
+        Some((capture["url"].as_str()?.to_owned(), capture["status"].as_u64()? as u16, body))
+    };
+    crate::cases::cases().iter().filter_map(sample).collect()
+});
+static NUMBERS: LazyLock<regex::Regex> = LazyLock::new(|| regex::Regex::new("[0-9]+").unwrap());
 
 const EXTREMES: &str = "-?(0|1|60|NaN|inf|1e308|1e-320|1e19|1798761660|9{9,25}|[0-9]{1,4}(\\.[0-9]{1,3})?)";
 
@@ -45,6 +57,28 @@ fn name() -> impl Strategy<Value = String> {
     ]
 }
 
+fn assert_possible(call: &Observation) -> Result<(), TestCaseError> {
+    let is_amount = |number: Option<f64>| number.is_none_or(|number| number.is_finite() && number.is_sign_positive());
+    prop_assert!(
+        is_amount(call.retry_after) && is_amount(call.requested) && is_amount(call.duration) && is_amount(call.date),
+        "{call:?}"
+    );
+    prop_assert!(call.clock_skew.is_none_or(f64::is_finite));
+    prop_assert!(call.ran_out.is_none_or(|index| index < call.reports.len()));
+    for report in &call.reports {
+        let reset = [report.reset.map(|reset| reset.after), report.reset.map(|reset| reset.at.abs())];
+        let numbers = [report.limit, report.remaining, report.used, report.window, report.headroom()];
+        prop_assert!(numbers.into_iter().chain(reset).all(is_amount), "{report:?}");
+        prop_assert!(report.limit.is_none() || report.remaining <= report.limit, "{report:?}");
+        prop_assert!(report.limit != Some(0.0) && report.window != Some(0.0) && !report.bucket.is_empty());
+    }
+    prop_assert_eq!(call.reason.is_some(), call.outcome == Outcome::Throttled);
+    prop_assert_eq!(call.ran_out.is_some(), call.reason == Some(Reason::Exhausted));
+    let names: BTreeSet<_> = call.reports.iter().map(|report| &report.bucket).collect();
+    prop_assert_eq!(names.len(), call.reports.len(), "{:?}", call.reports);
+    Ok(())
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 4000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
@@ -61,19 +95,36 @@ proptest! {
         }
         let headers: Vec<_> = headers.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
         let (call, _) = DIALECTS.explain(&capture(&url, status, &headers), NOW);
+        assert_possible(&call)?;
+    }
 
-        let is_amount = |number: Option<f64>| number.is_none_or(|number| number.is_finite() && number.is_sign_positive());
-        prop_assert!(is_amount(call.retry_after) && is_amount(call.duration) && is_amount(call.date), "{call:?}");
-        prop_assert!(call.clock_skew.is_none_or(f64::is_finite));
-        prop_assert!(call.ran_out.is_none_or(|index| index < call.reports.len()));
-        for report in &call.reports {
-            let reset = [report.reset.map(|reset| reset.after), report.reset.map(|reset| reset.at.abs())];
-            let numbers = [report.limit, report.remaining, report.used, report.window, report.headroom()];
-            prop_assert!(numbers.into_iter().chain(reset).all(is_amount), "{report:?}");
-            prop_assert!(report.limit != Some(0.0) && report.window != Some(0.0) && !report.bucket.is_empty());
+    #[test]
+    fn no_body_can_panic_give_an_impossible_number_or_read_otherwise_once_sent(
+        (url, status, body) in select(BODIES.clone()),
+        changes in prop::collection::vec((any::<prop::sample::Index>(), EXTREMES), 0..3),
+        cut in any::<prop::sample::Index>(),
+        is_cut in prop::bool::weighted(0.1),
+    ) {
+        let mut body = body;
+        for (index, number) in changes {
+            let numbers: Vec<_> = NUMBERS.find_iter(&body).map(|found| found.range()).collect();
+            if !numbers.is_empty() {
+                body.replace_range(index.get(&numbers).clone(), &number);
+            }
         }
-        let names: BTreeSet<_> = call.reports.iter().map(|report| &report.bucket).collect();
-        prop_assert_eq!(names.len(), call.reports.len(), "{:?}", call.reports);
+        if is_cut {
+            body.truncate(body.floor_char_boundary(cut.index(body.len())));
+        }
+        let read = |body: Option<String>| DIALECTS.normalize(&Capture { body: body.map(Into::into), ..capture(&url, status, &[]) }, NOW);
+        let sent = sending::safe_body(Some(status), body.as_bytes());
+        let call = read(Some(body));
+        assert_possible(&call)?;
+        // What is left of a body that was cut may have no word about limits, and then is not sent.
+        prop_assume!(!is_cut || sent.is_some());
+        let masked = read(sent);
+        prop_assert_eq!((call.outcome, call.reason, call.retry_after), (masked.outcome, masked.reason, masked.retry_after));
+        let amounts = |call: &Observation| call.reports.iter().map(|report| (report.limit, report.remaining)).collect::<Vec<_>>();
+        prop_assert_eq!(amounts(&call), amounts(&masked));
     }
 
     #[test]

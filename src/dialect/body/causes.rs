@@ -1,7 +1,11 @@
-//! Error codes and phrases, and what each says about why a call was refused. They are written as `words` gives them.
+//! Error codes and phrases, and what each says about why a call was refused. They are written as `words` gives
+//! them, so `*` is a word that is masked.
 
-use regex::RegexSet;
+use std::iter;
 
+use regex::{Regex, RegexSet};
+
+use super::words::words;
 use crate::dialect::pattern::patterns;
 use crate::model::Reason;
 
@@ -39,29 +43,29 @@ const RULES: &[Rule] = &[
         cause: Cause::NoLimit,
         codes: &[
             "retryable error due to another operation", "another operation in progress", "lock timeout",
-            "storage quota exceeded", "too many write operations",
+            "resource locked", "lock conflict", "storage quota exceeded", "too many write operations",
         ],
-        phrases: &["another operation ([^ ]+ ){0,6}in progress"],
+        phrases: &["another operation ([^ ]+ ){0,6}in progress", "(resource|object) ([^ ]+ ){0,2}locked"],
         ..THROTTLE
     },
     Rule {
         cause: Cause::Billing,
         codes: &[
             "insufficient quota", "insufficient balance", "insufficient credits", "insufficient funds",
-            "spend limit exceeded", "spend limit reached", "enforced spend limit reached", "project spend limit exceeded",
-            "organization spend limit exceeded", "organization usage limit exceeded", "billing hard limit reached",
+            "spend limit exceeded", "spend limit reached", "organization usage limit exceeded", "billing hard limit reached",
             "billing limit exceeded", "billing not active", "billing error", "budget exceeded", "credits exhausted",
             "credit balance exhausted", "blocked api access", "exceeded current quota error", "payment required",
             "arrearage",
         ],
         phrases: &[
-            "(your )?credit balance \\* too low", "you have reached your specified (workspace )?api usage limits?",
+            "(your )?credit balance [^ ]+ too low", "you have reached your specified (workspace )?api usage limits?",
             "insufficient (account )?(balance|credits?|funds)", "(out of|no|used all available) credits",
             "credits ([^ ]+ ){0,2}(depleted|exhausted)", "budget has been exceeded", "exceeded budget",
             "(reached|exceeded) ([^ ]+ ){0,3}(spend|spending) (limit|cap)", "billing hard limit has been reached",
         ],
         ..THROTTLE
     },
+    Rule { phrases: &["exceeded for metric ([^ ]+ ){0,12}limit 0"], codes: &["max cost exceeded"], ..throttle(Reason::TooLarge) },
     // Google words its rate limits as OpenAI words its billing errors, so its own marks come first.
     Rule { providers: &["gemini", "vertex"], phrases: &["you exceeded your current quota"], ..THROTTLE },
     Rule { phrases: &["you exceeded your current quota .*(resource exhausted|quota id|for metric|rate limits)"], ..THROTTLE },
@@ -74,7 +78,8 @@ const RULES: &[Rule] = &[
     },
     Rule { providers: &["openai"], codes: &["slow down"], ..throttle(Reason::Ramp) },
     Rule {
-        phrases: &["(you have exceeded \\* )?secondary rate limits?", "(you have triggered \\* )?abuse detection", "global true"],
+        phrases: &["(you have exceeded [^ ]+ )?secondary rate limits?", "(you have triggered [^ ]+ )?abuse detection", "global true",
+            "was submitted too quickly"],
         ..throttle(Reason::Secondary)
     },
     Rule {
@@ -84,16 +89,15 @@ const RULES: &[Rule] = &[
         ],
         phrases: &[
             "too many (concurrent|parallel|simultaneous)", "(number of )?concurrent ([^ ]+ ){0,4}(exceeded|reached)",
-            "(concurrency|parallel request) limit ([^ ]+ ){0,3}(exceeded|reached)", "max parallel requests?",
+            "concurrency limit ([^ ]+ ){0,3}(exceeded|reached)", "limit type max parallel requests",
             "(exceeded|reached|over) ([^ ]+ ){0,5}(concurrency|concurrent)",
         ],
         ..throttle(Reason::Concurrency)
     },
-    Rule { codes: &["max cost exceeded"], ..throttle(Reason::TooLarge) },
     Rule {
         cause: Cause::Overload,
         codes: &[
-            "overloaded", "overloaded error", "server is overloaded", "engine overloaded", "capacity exceeded",
+            "overloaded", "overloaded error", "server * overloaded", "engine overloaded", "capacity exceeded",
             "service tier capacity exceeded", "model capacity exhausted", "no capacity", "system busy", "queue exceeded",
             "resource unavailable", "service unavailable", "model not ready exception",
         ],
@@ -108,10 +112,12 @@ const RULES: &[Rule] = &[
         ],
         ..THROTTLE
     },
+    Rule { providers: &["bedrock"], codes: &["service quota exceeded exception"], ..THROTTLE },
     Rule {
         codes: &[
+            "resource temporarily exhausted", "complexity budget exhausted", "complexity exception", "over query limit",
             "rate limit", "rate limited", "rate limit error", "rate limit exceeded", "rate limit reached",
-            "user rate limit exceeded", "daily limit exceeded", "usage limit reached", "request limit exceeded",
+            "daily limit exceeded", "usage limit reached", "request limit exceeded",
             "too many requests", "resource exhausted", "slow down", "throttled", "throttling", "activity limit reached",
             // The rest of what AWS's SDKs retry as throttles.
             "too many requests exception", "throttling exception", "throttled exception", "request throttled",
@@ -121,8 +127,10 @@ const RULES: &[Rule] = &[
         ],
         phrases: &[
             "(api )?(rate|request) limit ([^ ]+ ){0,2}(exceeded|reached|hit)", "(exceeded|reached|hit) ([^ ]+ ){0,4}rate limits?",
-            "too many (requests|tokens|calls)", "rate exceeded", "(you are )?being rate limited", "(request \\* )?throttled",
-            "quota exceeded for", "resource has been exhausted", "request too large for", "would exceed ([^ ]+ ){0,4}limit",
+            "too many (requests|tokens|calls)", "rate exceeded", "(you are being )?rate limited", "(request [^ ]+ )?throttled",
+            "quota exceeded for", "(reason|code|type) quota exceeded",
+            "resource has been exhausted", "request too large for", "would exceed ([^ ]+ ){0,4}limit",
+            "(you have )?exceeded your ([^ ]+ ){0,3}(quota|rate limit)", "out of (call volume|bandwidth) quota",
             "(rate limit|throttling|too many requests|resource exhausted) (error|exception)",
         ],
         ..THROTTLE
@@ -130,34 +138,67 @@ const RULES: &[Rule] = &[
     Rule { cause: Cause::NoLimit, codes: &["server error", "internal error", "internal server error"], ..THROTTLE },
 ];
 
-/// What stands before a code. `occurred` is boto's "An error occurred (Code)".
-const CODE_KEYS: &str = "code|type|status|reason|name|category|error|occurred";
+/// An error inside a success may give the status that it stands for.
+const INNER_STATUSES: [(&str, Cause); 4] =
+    [("429", Cause::Throttle(None)), ("402", Cause::Billing), ("503", Cause::Overload), ("529", Cause::Overload)];
+const MAX_CODES: usize = 32;
 const MESSAGE_KEYS: &str = "message|detail|description|msg|error|errors";
-/// These are kept when masking so that they part a key from a code that is not its value, as in `invalid_rate_limit`.
-const SEPARATING_WORDS: &str = "invalid|param|field|path|unknown";
-
-/// For each rule, a pattern for any response and one for a response that may well be a refusal.
-pub fn patterns() -> Vec<String> {
-    // No text has a `#`.
-    let either = |choices: Vec<String>| if choices.is_empty() { "#".to_owned() } else { choices.join("|") };
-    let patterns = RULES.iter().flat_map(|rule| {
-        // A code may have been written with no breaks, as in `RATELIMITED`.
-        let codes = either(rule.codes.iter().flat_map(|code| [code.to_string(), code.replace(' ', "")]).collect());
-        let phrases = either(rule.phrases.iter().map(ToString::to_string).collect());
-        // A code may have a namespace or an unknown first word.
-        let anchored = format!(r"(^| ({CODE_KEYS})| (code|type) \*) ({codes}) |(^| ({MESSAGE_KEYS})) ({phrases}) ");
-        [anchored, format!(" ({phrases}) ")]
-    });
-    patterns.chain([SEPARATING_WORDS.to_owned()]).collect()
-}
+/// A code of at least this many words is known by its end too, as in `team_spend_limit_exceeded`.
+const DISTINCT_WORDS: usize = 3;
 
 patterns! {
-    PATTERNS: RegexSet = patterns()[..2 * RULES.len()];
+    /// A key and its value, in any notation. `occurred` is from boto's "An error occurred (Code)".
+    CODE_FIELD: Regex = r#"(?i-u)(?:code|type|status|reason|name|category|error|occurred)[\\"']* *[:=>(] *[\\"']*([a-z0-9*_.#-]+)"#;
+    /// Two for each rule: its phrases at the start of a message, and anywhere.
+    PHRASES: RegexSet = phrase_patterns();
 }
 
-/// Other errors, such as a 400, may quote the request, so a phrase in the middle of their text proves nothing.
-pub fn cause(words: &str, provider: &str, may_be_refusal: bool) -> Option<Cause> {
-    let matches = PATTERNS.matches(words);
-    let mut rules = matches.iter().filter(|index| index % 2 == 0 || may_be_refusal).map(|index| &RULES[index / 2]);
-    rules.find(|rule| rule.providers.is_empty() || rule.providers.contains(&provider)).map(|rule| rule.cause)
+fn phrase_patterns() -> Vec<String> {
+    let patterns = RULES.iter().flat_map(|rule| {
+        // No text has a `#`.
+        let phrases = if rule.phrases.is_empty() { "#".to_owned() } else { rule.phrases.join("|") };
+        [format!("(^| ({MESSAGE_KEYS})) ({phrases}) "), format!(" ({phrases}) ")]
+    });
+    patterns.collect()
+}
+
+/// Everything that is looked for. A code may be written with no breaks, as in `RATELIMITED`.
+pub fn patterns() -> Vec<String> {
+    let codes = RULES.iter().flat_map(|rule| rule.codes).flat_map(|code| [code.to_string(), code.replace(' ', "")]);
+    codes.chain(phrase_patterns()).chain([CODE_FIELD.as_str().to_owned()]).collect()
+}
+
+/// `masked` and `text` are the error before and after `words`.
+pub fn cause(masked: &str, text: &str, provider: &str, status: Option<u16>) -> Option<Cause> {
+    let (codes, phrases) = (codes(masked), PHRASES.matches(text));
+    let is_sent = |status: &str| codes.iter().any(|sent| sent.trim() == status);
+    let by_inner_status = INNER_STATUSES.iter().find(|(inner, _)| status < Some(400) && is_sent(inner));
+    // Any other error, such as a 400, may quote the request, so a phrase in the middle of it proves nothing.
+    let may_be_refusal = matches!(status, None | Some(402 | 403 | 420 | 429 | 502 | 503)) || by_inner_status.is_some();
+    let matches = |(index, rule): &(usize, &Rule)| {
+        (rule.providers.is_empty() || rule.providers.contains(&provider))
+            && (phrases.matched(2 * index + usize::from(may_be_refusal))
+                || codes.iter().any(|sent| rule.codes.iter().any(|code| is_code(sent, code))))
+    };
+    RULES.iter().enumerate().find(matches).map(|(_, rule)| rule.cause).or(by_inner_status.map(|(_, cause)| *cause))
+}
+
+/// The values of the fields that hold codes, as words. The whole error may be just a code too.
+fn codes(masked: &str) -> Vec<String> {
+    let mut start = 0;
+    let values = iter::from_fn(|| {
+        // In `Error: code=x`, the first value is the next key.
+        let value = CODE_FIELD.captures_at(masked, start)?.get(1)?;
+        start = value.start();
+        Some(value.as_str())
+    });
+    let whole = Some(masked.trim()).filter(|whole| !whole.contains([' ', ':', '<']));
+    let without_namespace = |code: &str| words(code.trim_end_matches('.').rsplit(['#', '.']).next().unwrap_or(code));
+    values.take(MAX_CODES).chain(whole).map(without_namespace).collect()
+}
+
+fn is_code(sent: &str, code: &str) -> bool {
+    let letters = |text| str::bytes(text).filter(|byte| *byte != b' ');
+    let has_prefix = || sent.trim_end().strip_suffix(code).is_some_and(|prefix| prefix.ends_with(' '));
+    letters(sent).eq(letters(code)) || (has_prefix() && code.split(' ').count() >= DISTINCT_WORDS)
 }

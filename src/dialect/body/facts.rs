@@ -31,10 +31,10 @@ impl BodyFacts {
         }
         // AWS appends a colon and a URL to its code.
         let code = code.and_then(|code| code.split(':').next()).filter(|code| code.len() <= LONGEST_CODE);
-        let code = code.map(|code| format!("code {code} message ")).unwrap_or_default();
-        let words = words(&mask(&(code.clone() + parts.error.as_deref().unwrap_or_default())));
-        let may_be_refusal = matches!(status, None | Some(402 | 403 | 420 | 429 | 500..));
-        let cause = causes::cause(&words, provider, may_be_refusal);
+        let code = code.map(|code| format!("code: {code}, message: ")).unwrap_or_default();
+        let masked = mask(&(code.clone() + parts.error.as_deref().unwrap_or_default()));
+        let words = words(&masked);
+        let cause = causes::cause(&masked, &words, provider, status);
         let is_limit = status == Some(429) || matches!(cause, Some(Cause::Throttle(_)));
         Self {
             is_error: !code.is_empty() || words.contains(" error ") || words.contains(" exception "),

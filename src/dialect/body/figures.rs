@@ -27,7 +27,7 @@ const PLACEHOLDERS: [(&str, &str); 5] = [
 ];
 
 struct Form {
-    /// It may set `unit`, `period`, `limit`, and LiteLLM's `holder`.
+    /// It may set `unit` and `period` or an `acronym` for both, `limit`, and LiteLLM's `holder`.
     pattern: &'static str,
     /// The provider says that the limit was passed, and not only that this call would pass it.
     is_used_up: bool,
@@ -40,15 +40,16 @@ const FORMS: &[Form] = &[
     Form { pattern: "quota (id|limit value|limit) ANY{0,4}?UNIT ANY{0,6}?per PERIOD", is_used_up: true },
     // Azure: `Rate limit of 10 per 60s exceeded for UserByModelByMinuteOutputTokens`.
     Form { pattern: "limit of (?<limit>NUMBER) per PERIOD exceeded for ANY{0,7}?((uncached )?UNIT)", is_used_up: true },
-    Form { pattern: "limit of (?<limit>NUMBER) per PERIOD exceeded", is_used_up: true },
+    Form { pattern: "(limit of|limit exceeded) (?<limit>NUMBER) per PERIOD", is_used_up: true },
     // LiteLLM: `exceeded for api_key: x. Limit type: requests`.
     Form { pattern: "for (?<holder>api key|model per key|team|end user|user) ANY{0,12}?limit type UNIT", is_used_up: false },
     // Anthropic, Cohere and many others: `of 20,000 input tokens per minute`.
     Form { pattern: "(of|to|the|limit|maximum|max|exceeded) (?<limit>NUMBER) (api )?UNIT per PERIOD", is_used_up: false },
     // OpenAI, Groq, xAI, Cerebras and Bedrock: `tokens per day`.
     Form { pattern: "UNIT (usage based |limit )?per PERIOD", is_used_up: false },
+    Form { pattern: "(reached|exceeded) ANY{0,4}?(?<acronym>rpm|rpd|tpm|tpd|itpm|otpm)( (?<limit>NUMBER))?", is_used_up: false },
     Form { pattern: "UNIT has exceeded your (per )?PERIOD", is_used_up: false },
-    Form { pattern: "(your|reason|code|exceeded|the) PERIOD (UNIT )?(rate )?(limit|quota)", is_used_up: false },
+    Form { pattern: "(your|reason|code|exceeded|the|maximum) (per )?PERIOD (UNIT )?(rate )?(limit|quota)", is_used_up: false },
     // These limits are per minute: Azure's `token rate limit`, and Bedrock's `Too many tokens`.
     Form { pattern: "exceeded (the )?UNIT rate limit", is_used_up: false },
     Form { pattern: "too many (?<unit>tokens) please wait", is_used_up: false },
@@ -69,8 +70,8 @@ const TWO_LIMITS: &str = "UNIT (per PERIOD )?and NUMBER";
 /// The first that matches wins. A bare number is seconds, or milliseconds after `ms`.
 const WAITS: [&str; 4] = [
     "retry after (?<ms>ms|millis) (?<wait>NUMBER)",
-    "retry (delay|after) (\\* )?(seconds |secs? )?(?<wait>DURATION)",
-    "(again|retry|available|resets?) (in|after) (about |seconds )?(?<wait>DURATION)",
+    "retry (delay|after) ([*] )?(seconds |secs? )?(?<wait>DURATION)",
+    "(try again|again|retry|available|resets?) (in|after) (about |seconds )?(?<wait>DURATION)",
     "wait (for )?(?<wait>DURATION)",
 ];
 
@@ -124,7 +125,9 @@ pub fn named_limits(words: &str) -> Vec<NamedLimit> {
     let spans: Vec<_> = names.iter().map(|name| name.get_match().range()).collect();
     let read = |(index, name): (usize, &Captures<'_>)| {
         let end = spans.get(index + 1).map_or(words.len(), |next| next.start + 1);
-        named_limit(&FORMS[rank], name, &words[spans[index].end - 1..end])
+        // Google's one limit may have its value before its name.
+        let start = if rank == 0 && spans.len() == 1 { 0 } else { spans[index].end - 1 };
+        named_limit(&FORMS[rank], name, &words[start..end])
     };
     names.iter().enumerate().filter_map(read).collect()
 }
@@ -133,8 +136,12 @@ fn named_limit(form: &Form, name: &Captures<'_>, following: &str) -> Option<Name
     let text = |group| name.name(group).map(|found| found.as_str());
     let amount = |group| find_number(&AMOUNT_PATTERNS, following, group);
     let limit = text("limit").and_then(values::number).or_else(|| amount("limit"));
-    // Azure's form names no unit when it counts requests.
-    let stem = text("unit").or(text("limit").map(|_| "requests")).map(stem);
+    let (unit, period_text) = match text("acronym") {
+        Some(acronym) => (Some(acronym), acronym.ends_with('d').then_some("day")),
+        None => (text("unit"), text("period")),
+    };
+    // A limit that has a size and no unit counts requests.
+    let stem = unit.or(text("limit").map(|_| "requests")).map(stem);
     let is_empty = form.is_used_up || stem.as_deref() == Some("requests");
     let remaining =
         amount("remaining").or_else(|| Some((limit? - amount("used")?).max(0.0))).or(is_empty.then_some(0.0));
@@ -142,7 +149,7 @@ fn named_limit(form: &Form, name: &Captures<'_>, following: &str) -> Option<Name
     Some(NamedLimit {
         is_gateways: holder.is_some(),
         stem: stem.map(|stem| holder.map_or(stem.clone(), |holder| format!("{holder}_{stem}"))),
-        window: text("period").map_or(Some(MINUTE), period)?,
+        window: period_text.map_or(Some(MINUTE), period)?,
         limit,
         remaining: remaining.filter(|remaining| limit.is_none_or(|limit| *remaining <= limit)),
         requested: amount("requested"),
@@ -151,9 +158,9 @@ fn named_limit(form: &Form, name: &Captures<'_>, following: &str) -> Option<Name
 
 fn stem(unit: &str) -> String {
     match unit.trim_end_matches('s') {
-        "token" => "tokens",
-        "input token" | "prompt token" => "input_tokens",
-        "output token" | "completion token" => "output_tokens",
+        "token" | "tpm" | "tpd" => "tokens",
+        "input token" | "prompt token" | "itpm" => "input_tokens",
+        "output token" | "completion token" | "otpm" => "output_tokens",
         "seconds of audio" => "audio_seconds",
         images if images.ends_with("image") => return unit.replace(' ', "_"),
         _ => "requests",

@@ -7,6 +7,8 @@ use hashbrown::HashSet;
 use regex::Regex;
 use serde_json::{Value, json};
 
+use super::parts::COST_MARKER;
+use super::words::words;
 use super::{causes, figures};
 use crate::dialect::pattern::patterns;
 
@@ -24,15 +26,15 @@ patterns! {
 
 /// The words of the patterns that read a body.
 static VOCABULARY: LazyLock<HashSet<String>> = LazyLock::new(|| {
-    let mut words = HashSet::new();
-    for pattern in causes::patterns().into_iter().chain(figures::patterns()) {
+    let mut vocabulary = HashSet::new();
+    for pattern in causes::patterns().into_iter().chain(figures::patterns()).chain([words(COST_MARKER)]) {
         for part in PATTERN_PART.captures_iter(&pattern) {
             let Some(word) = part.name("word").map(|word| word.as_str()) else { continue };
-            words.insert(word.to_owned());
-            words.extend(part.name("optional").map(|_| word[..word.len() - 1].to_owned()));
+            vocabulary.insert(word.to_owned());
+            vocabulary.extend(part.name("optional").map(|_| word[..word.len() - 1].to_owned()));
         }
     }
-    words
+    vocabulary
 });
 
 /// A number is kept only after a word that is, so that the numbers in quoted text are masked with it.

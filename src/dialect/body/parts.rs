@@ -13,14 +13,14 @@ const MAX_DOCUMENT_BYTES: usize = 128 * 1024;
 /// An error about credentials may quote them.
 const CREDENTIAL_STATUSES: [u16; 2] = [401, 407];
 /// Where a success, or an event of a stream, holds an error.
-const ERROR_PATHS: [&str; 3] = ["error", "errors", "response.error"];
+const ERROR_PATHS: [&str; 4] = ["error", "errors", "error_message", "response.error"];
 /// An error ends a stream, but an end marker may follow it.
 const LAST_EVENTS: usize = 3;
-const COST_MARKER: &str = "throttleStatus";
+pub const COST_MARKER: &str = "throttleStatus";
 
 patterns! {
     /// Saves parsing the successes that can hold neither an error nor a cost.
-    SUCCESS_HINT: Regex = format!(r#""errors?"\s*:\s*[\[{{"]|"type"\s*:\s*"error"|:exception-type|{COST_MARKER}"#);
+    SUCCESS_HINT: Regex = format!(r#""error(?:s|_message)?"\s*:\s*[\[{{"]|"type"\s*:\s*"error"|:exception-type|{COST_MARKER}"#);
     /// A header of an AWS event stream. The control bytes cannot come from JSON.
     STREAM_EXCEPTION: Regex = r":exception-type\x07\x00[\x01-\x40]([A-Za-z]+Exception)";
 }

@@ -1,7 +1,8 @@
 //! Masked text as plain words.
 
 /// Lower-case words, numbers and `*`, each with one space before and after it. camelCase is split, `20,000` becomes
-/// `20000`, `/` becomes `per`, and other punctuation is dropped.
+/// `20000`, `/` becomes `per`, and other punctuation is dropped. A date or a time of day stays one word, so that
+/// no part of it is read as a number.
 pub fn words(masked: &str) -> String {
     let bytes = masked.as_bytes();
     let digits_after = |at: usize| bytes[at + 1..].iter().take_while(|byte| byte.is_ascii_digit()).count();
@@ -13,7 +14,8 @@ pub fn words(masked: &str) -> String {
         if is_in_number(b',') && digits_after(at) == 3 {
             continue;
         }
-        let is_kept = byte.is_ascii_alphanumeric() || (is_in_number(b'.') && digits_after(at) > 0);
+        let is_kept = byte.is_ascii_alphanumeric()
+            || (b".-:".iter().any(|&separator| is_in_number(separator)) && digits_after(at) > 0);
         if (starts_word || !is_kept) && !words.ends_with(' ') {
             words.push(' ');
         }

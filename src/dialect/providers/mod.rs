@@ -7,6 +7,7 @@ mod words;
 
 pub use row::{ANY, BareReset, Provider, Regions, Routes, Sends};
 
+use super::address::matches_pattern;
 use super::values::is_spelling_of;
 
 /// Ranked: where the signatures of two providers appear together, the earlier row wins.
@@ -25,6 +26,12 @@ pub fn named(name: &str) -> Option<&'static Provider> {
 /// The rank of the provider that alone sends a header of this lower-case name.
 pub fn signed_by(header: &str) -> Option<usize> {
     all().position(|row| row.signatures.iter().any(|start| header.starts_with(start)))
+}
+
+/// The provider whose API has this path.
+pub fn serving(path: &str) -> Option<&'static Provider> {
+    // All of the patterns have this in common, and most paths do not.
+    path.contains("/model").then(|| all().find(|row| row.paths.iter().any(|pattern| matches_pattern(pattern, path))))?
 }
 
 /// The provider that an error's text shows it to be from.

@@ -114,16 +114,8 @@ pub static ROWS: &[Provider] = &[
     // Known by the shape of its policy.
     Provider { name: "huggingface", ..LLM },
     Provider {
-        name: "gemini",
-        hosts: &["generativelanguage.googleapis.com"],
-        model_follows: Some("models"),
-        error_signatures: &["generativelanguage.googleapis.com", "ai.google.dev/"],
-        prices: &[("", GEMINI)],
-        days_are_pacific: true,
-        ..LLM
-    },
-    Provider {
         name: "vertex",
+        paths: &["*/publishers/google/models/*", "*/publishers/anthropic/models/*"],
         hosts: &["*aiplatform.googleapis.com", "aiplatform.*.rep.googleapis.com"],
         model_follows: Some("models"),
         error_signatures: &["aiplatform.googleapis.com", "cloud.google.com/vertex-ai"],
@@ -132,8 +124,24 @@ pub static ROWS: &[Provider] = &[
         ..LLM
     },
     Provider {
+        name: "gemini",
+        paths: &["*/models/*:generateContent", "*/models/*:streamGenerateContent", "*/models/*:embedContent"],
+        hosts: &["generativelanguage.googleapis.com"],
+        model_follows: Some("models"),
+        error_signatures: &["generativelanguage.googleapis.com", "ai.google.dev/"],
+        prices: &[("", GEMINI)],
+        days_are_pacific: true,
+        ..LLM
+    },
+    Provider {
         name: "bedrock",
-        hosts: &["bedrock-runtime*.amazonaws.com", "bedrock-runtime*.api.aws", "bedrock-mantle.*.api.aws"],
+        paths: &[
+            "*/model/*/converse",
+            "*/model/*/converse-stream",
+            "*/model/*/invoke",
+            "*/model/*/invoke-with-response-stream",
+        ],
+        hosts: &["*bedrock-runtime*.amazonaws.com", "bedrock-runtime*.api.aws", "bedrock-mantle.*.api.aws"],
         signatures: &["x-amzn-bedrock-"],
         model_follows: Some("model"),
         error_signatures: &["com.amazon.bedrock", "the Converse", "the InvokeModel"],

@@ -12,6 +12,8 @@ pub struct Provider {
     pub tenant_hosts: &'static [&'static str],
     /// Starts of header names that no other provider sends. Senders forward these, so none may hold a secret.
     pub signatures: &'static [&'static str],
+    /// Patterns of paths that only its API has, for a host that is not known.
+    pub paths: &'static [&'static str],
     /// Text that only its errors hold, for an error that comes with no URL and no headers.
     pub error_signatures: &'static [&'static str],
     /// How its own rate-limit headers start. Any others are a gateway's, which this row does not describe.
@@ -110,6 +112,7 @@ pub const ANY: Provider = Provider {
     hosts: &[],
     tenant_hosts: &[],
     signatures: &[],
+    paths: &[],
     error_signatures: &[],
     spelling: "",
     windows: &[],

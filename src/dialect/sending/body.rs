@@ -15,7 +15,7 @@ patterns! {
     /// Any other error is not sent. Matched against the text in lower case.
     LIMIT_WORDS: Regex = "limit|quota|throttl|exhaust|exceed|credit|balance|billing|budget|spend|insufficient|payment\
         |arrearage|blocked.?api|overload|capacity|unavailable|busy|high.(?:demand|traffic)|too.?many|too.large.for\
-        |slow.?down|concurren|abuse|in.?progress|not.?complete|oauthexception";
+        |slow.?down|concurren|abuse|in.?progress|not.?complete|oauthexception|too.quickly|complexity|402|429|503|529";
 }
 
 /// What may be sent as a capture's `body`. `body` may be whole, or the bytes of [`super::BodyEnds`].
