@@ -5,9 +5,9 @@ use std::process::ExitCode;
 use super::{FINDING, complain, serve};
 use crate::dialect::Dialects;
 use crate::export::otlp;
-use crate::probe;
 use crate::server::Gate;
 use crate::settings::Settings;
+use crate::{notify, probe};
 
 /// Check the config, flags and environment as `serve` would, without starting
 #[derive(clap::Args)]
@@ -25,6 +25,7 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let settings = args.serve.settings()?;
     Gate::load(&settings)?;
     probe::check(&settings)?;
+    notify::webhooks(&settings, settings.listen)?;
     otlp::Target::from_env()?;
     if complain_of_near_misses(&settings) {
         return Ok(ExitCode::from(FINDING));
