@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, Method, Request, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, Method, Request, StatusCode, header};
 use base64::Engine;
 use secrecy::{ExposeSecret, SecretString};
 use subtle::{Choice, ConstantTimeEq};
@@ -69,7 +69,16 @@ impl Policy {
             Ok(())
         } else if is_among(&presented, other_role) {
             let message = if is_reader { "this token may only send" } else { "this token may only read" };
-            Err(Refusal::new(StatusCode::FORBIDDEN, "unauthorized", message))
+            // Only a 401 makes a browser ask for another password.
+            let is_basic = |value: &HeaderValue| {
+                value.as_bytes().get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case(b"basic"))
+            };
+            let is_browser = is_reader && request.headers().get(header::AUTHORIZATION).is_some_and(is_basic);
+            Err(Refusal::new(
+                if is_browser { StatusCode::UNAUTHORIZED } else { StatusCode::FORBIDDEN },
+                "unauthorized",
+                message,
+            ))
         } else {
             let message = "a valid token is needed: send `Authorization: Bearer TOKEN`, or give it as the password";
             Err(Refusal::new(StatusCode::UNAUTHORIZED, "unauthorized", message))
