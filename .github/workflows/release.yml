@@ -54,6 +54,10 @@ jobs:
           name=ratewatch-${GITHUB_REF_NAME#v}-$TARGET
           mkdir -p "$name/completions" dist
           cp -R "target/$TARGET/release/ratewatch" LICENSE README.md CHANGELOG.md docs dashboards deploy "$name"
+          # The archive has no source to build from.
+          image=ghcr.io/$(tr '[:upper:]' '[:lower:]' <<<"$GITHUB_REPOSITORY"):${GITHUB_REF_NAME#v}
+          sed "s|^  build: .*|  image: $image|" deploy/compose.yaml > "$name/deploy/compose.yaml"
+          rm "$name/deploy/Dockerfile"
           for shell in bash zsh fish; do
             "$name/ratewatch" completions "$shell" > "$name/completions/ratewatch.$shell"
           done
