@@ -14,7 +14,7 @@ def captures() -> Iterator[dict[str, Any]]:
     for path in sorted(ROOT.glob("tests/dialect/fixtures/*.jsonl")):
         for line in filter(None, path.read_text().splitlines()):
             capture = json.loads(line)["capture"]
-            if isinstance(capture["headers"], dict):
+            if isinstance(capture.get("headers"), dict):
                 yield capture
 
 
@@ -33,6 +33,12 @@ def records() -> Iterator[str]:
         yield json.dumps({"msec": START, "upstream_status": "429, 200", "headers": capture["headers"]})
         yield json.dumps({"ts": START, "request": {"host": "a.example"}, "resp_headers": capture["headers"]})
         yield f'HTTP/1.1 100 Continue\r\n\r\nHTTP/2 429\r\n{header_lines(capture)}\r\n{{"error": {{"code": "x"}}}}'
+
+
+def bodies() -> Iterator[str]:
+    for capture in filter(lambda capture: "body" in capture, captures()):
+        body = capture["body"] if isinstance(capture["body"], str) else json.dumps(capture["body"])
+        yield f"{capture.get('status', '')} {capture.get('url', '')}\n{body}"
 
 
 def field(number: int, content: bytes) -> bytes:
@@ -75,7 +81,7 @@ def acquires() -> Iterator[str]:
 
 
 def configs() -> Iterator[str]:
-    for page in ROOT.glob("docs/*.md"):
+    for page in ROOT.glob("docs/**/*.md"):
         yield from re.findall(r"```yaml\n(# ratewatch\.yaml.*?)```", page.read_text(), re.DOTALL)
 
 
@@ -84,6 +90,7 @@ def main() -> None:
     seeds = {
         "records": records(),
         "headers": headers,
+        "bodies": bodies(),
         "spans": spans(),
         "story": stories(),
         "config": configs(),
