@@ -3,21 +3,16 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{anyhow, bail};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::{Method, Response, StatusCode};
+use reqwest::StatusCode;
 use serde_json::{Value, json};
 use url::{Position, Url};
 
-use super::remote::{AgentAddress, Remote};
+use super::remote::AgentAddress;
 use super::{FINDING, block_on, complain, options};
 use crate::model::Label;
+use crate::model::window::DAY;
 use crate::outbound;
-
-const SHARD_HEADER: &str = "Ratewatch-Shard";
-/// As the hooks write a shard.
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
-/// An agent that hangs looks like a long queue, so its health is checked this often, and must show within as long.
-const PATIENCE: Duration = Duration::from_secs(2);
+use crate::sender::pacer::{Answer, Ask, Pacer};
 
 /// Wait until a provider has room for one call, and reserve it
 ///
@@ -52,6 +47,9 @@ pub struct Args {
     /// Estimated output tokens
     #[arg(long, value_name = "N")]
     output_tokens: Option<u64>,
+    /// The most output that the call allows, which some providers charge for
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<u64>,
     /// Give up at once if there will be no room within this time
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = options::duration)]
     max_wait: Duration,
@@ -75,20 +73,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let url = args.endpoint.as_deref().map(bare_url).transpose()?;
     let host = url.as_ref().map(|url| &url[Position::BeforeHost..Position::AfterPort]);
     let shard = args.shard.as_deref().or(args.account.as_deref()).or(args.provider.as_deref()).or(host);
-    let shard = utf8_percent_encode(shard.unwrap_or_default().trim(), ESCAPED).to_string();
-    let question = args.question(url.as_ref());
-    let remote = args.agent.connect(args.max_wait.min(Duration::from_secs(86400)) + 2 * PATIENCE)?;
-    let (status, answer) = block_on(async {
-        let request = remote.request(Method::POST, "/v1/acquire").header(SHARD_HEADER, &shard).json(&question);
-        let response = tokio::select! {
-            response = remote.send(request) => response,
-            () = silence(&remote, &shard) => Err(anyhow!("the agent does not answer")),
-        };
-        match response {
-            Ok(response) => read(response).await,
-            Err(error) => Ok(go_ahead(&error.to_string())),
-        }
-    })?;
+    let max_wait = args.max_wait.min(Duration::from_secs_f64(DAY));
+    // Each request sets a timeout of its own.
+    let remote = args.agent.connect(Duration::from_secs_f64(DAY))?.with_shard(shard.unwrap_or_default());
+    let ask = Ask { call: args.planned_call(url.as_ref()), max_wait, gives_up_early: true };
+    let (status, answer) = block_on(async { explain(Pacer::start(remote).acquire(&Default::default(), ask).await) })?;
     if args.json {
         // A reader that has gone must not turn a refusal into leave to go.
         let _ = writeln!(io::stdout(), "{answer}");
@@ -97,7 +86,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 impl Args {
-    fn question(&self, url: Option<&Url>) -> Value {
+    fn planned_call(&self, url: Option<&Url>) -> Value {
         let fallback = |text: &String| {
             let mut parts = text.splitn(3, ',');
             json!({"provider": parts.next(), "account": parts.next(), "model": parts.next()})
@@ -111,7 +100,7 @@ impl Args {
             "tokens": self.tokens,
             "input_tokens": self.input_tokens,
             "output_tokens": self.output_tokens,
-            "max_wait_ms": self.max_wait.as_secs_f64() * 1e3,
+            "max_tokens": self.max_tokens,
             "priority": self.priority,
             "fallbacks": self.fallback.iter().map(fallback).collect::<Value>(),
         })
@@ -129,35 +118,22 @@ fn bare_url(text: &str) -> anyhow::Result<Url> {
     bare.ok_or_else(|| anyhow!("--url: expected a URL, such as https://api.github.com/user; a name goes in --provider"))
 }
 
-/// Resolves once the agent stops answering health checks.
-async fn silence(remote: &Remote, shard: &str) {
-    loop {
-        tokio::time::sleep(PATIENCE / 2).await;
-        let check = remote.request(Method::GET, "/healthz").header(SHARD_HEADER, shard).timeout(PATIENCE);
-        if check.send().await.is_err() {
-            return;
+/// The exit code, and what `--json` prints. Pacing fails open.
+fn explain(answer: Answer) -> anyhow::Result<(ExitCode, Value)> {
+    let say = |text: &Value| text.as_str().into_iter().for_each(|text| complain(Label::new(text)));
+    match answer {
+        Answer::Granted(grant) => {
+            say(&grant["warning"]);
+            Ok((ExitCode::SUCCESS, grant))
+        }
+        Answer::NoRoom(reason) | Answer::TooLarge(reason) => {
+            say(&reason["error"]);
+            Ok((ExitCode::from(FINDING), reason))
+        }
+        Answer::Rejected(StatusCode::BAD_REQUEST, cause) => bail!(cause),
+        Answer::Rejected(_, cause) | Answer::Unpaced(cause) => {
+            complain(format_args!("going ahead unpaced: {cause}"));
+            Ok((ExitCode::SUCCESS, json!({ "unpaced": cause })))
         }
     }
-}
-
-async fn read(response: Response) -> anyhow::Result<(ExitCode, Value)> {
-    match response.status() {
-        StatusCode::OK => Ok(match response.json().await {
-            Ok(grant) => (ExitCode::SUCCESS, grant),
-            Err(_) => go_ahead("the agent's answer cannot be read"),
-        }),
-        StatusCode::TOO_MANY_REQUESTS | StatusCode::UNPROCESSABLE_ENTITY => {
-            let refusal: Value = response.json().await.unwrap_or_default();
-            complain(Label::new(refusal["error"].as_str().unwrap_or("no room")));
-            Ok((ExitCode::from(FINDING), refusal))
-        }
-        StatusCode::BAD_REQUEST => bail!(Remote::refusal(response).await),
-        _ => Ok(go_ahead(&Remote::refusal(response).await)),
-    }
-}
-
-/// Pacing fails open.
-fn go_ahead(cause: &str) -> (ExitCode, Value) {
-    complain(format_args!("going ahead unpaced: {cause}"));
-    (ExitCode::SUCCESS, json!({ "unpaced": cause }))
 }

@@ -40,13 +40,6 @@ impl Engine {
         Self { pacer: Pacer::new(settings.clone()), scopes: ScopeTable::new(settings) }
     }
 
-    /// A new engine with the same settings, which records history if this one does.
-    pub fn restarted(&self) -> Self {
-        let mut engine = Self::new(self.scopes.settings.clone());
-        engine.scopes.is_recording = self.scopes.is_recording;
-        engine
-    }
-
     /// Keeps rollups from now on. The caller must drain them.
     pub fn record_history(&mut self) {
         self.scopes.is_recording = true;

@@ -84,7 +84,8 @@ pub fn restore(scopes: &mut ScopeTable, saved: &SavedScope, now: Now) {
             let SavedBucket { label, report, is_declared, may_be_new_limit, .. } = bucket;
             let quota = SavedQuota { label, report, is_declared: *is_declared, may_be_new_limit: *may_be_new_limit };
             let duration = Some(bucket.reported - bucket.admitted);
-            let observation = Observation { time: bucket.reported, duration, ..Observation::default() };
+            // It is no new call, and costs nothing.
+            let observation = Observation { time: bucket.reported, duration, is_free: true, ..Observation::default() };
             let call = Call::new(&observation, past(bucket.reported));
             scope.change_quotas(budget, false, |quotas, has_room| {
                 quotas.restore(quota, &call, past(bucket.last_told), has_room)

@@ -46,8 +46,8 @@ impl pacing::Scopes for ScopeTable {
         self.find(id).map_or(&self.no_quotas, |slot| &self.scopes[slot].quotas)
     }
 
-    fn usual_account(&self, provider: &Label, client: &Label) -> Label {
-        self.accounts.usual(provider, client).cloned().unwrap_or_default()
+    fn usual_account(&self, provider: &Label, client: &Label) -> Option<&Label> {
+        self.accounts.usual(provider, client)
     }
 }
 

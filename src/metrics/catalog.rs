@@ -15,6 +15,13 @@ pub struct Metric {
     source: Source,
 }
 
+impl Metric {
+    /// The others are made by the running agent.
+    pub fn is_in_snapshot(&self) -> bool {
+        !matches!(self.source, Agent(_))
+    }
+}
+
 macro_rules! catalog {
     ($($row:ident: $kind:ident $name:literal, $source:expr, $help:literal;)*) => {
         $(pub const $row: &Metric =
@@ -99,7 +106,7 @@ pub const fn series_per(per: Per) -> usize {
 }
 
 pub fn walk_snapshot(snapshot: &Snapshot, sink: &mut impl Sink) {
-    for metric in ALL.iter().filter(|metric| !matches!(metric.source, Agent(_))) {
+    for metric in ALL.iter().filter(|metric| metric.is_in_snapshot()) {
         sink.family(metric.name, metric.kind, metric.help);
         metric.source.walk(snapshot, |label_values, since, value| {
             sink.series(Series { label_names: metric.labels, label_values, since, value });

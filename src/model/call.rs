@@ -57,6 +57,11 @@ impl<'a> Call<'a> {
         self.phase != Phase::Usage && !self.outcome.is_refusal()
     }
 
+    /// What a refused call asked of the bucket that refused it, if that is known.
+    pub fn asked(&self, unit: Unit) -> Option<f64> {
+        self.requested.filter(|_| unit != Unit::Requests).or(unit.cost(&self.charge))
+    }
+
     /// What it took from a bucket, if the capture says. A stream counts as a request with its headers, and as tokens
     /// with its usage.
     pub fn cost(&self, unit: Unit) -> Option<f64> {

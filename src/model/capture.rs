@@ -2,7 +2,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::Priority;
+use super::priority::Priority;
 
 /// Text borrowed from the input wherever it needed no unescaping.
 pub type Text<'a> = Cow<'a, str>;

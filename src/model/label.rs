@@ -176,7 +176,7 @@ fn is_bare_key(text: &str) -> bool {
 
 /// Too short to give a key away.
 fn digest(text: &str) -> u32 {
-    super::checksum(&[text.as_bytes()])
+    crate::model::checksum::checksum(&[text.as_bytes()])
 }
 
 impl Deref for Label {

@@ -2,7 +2,10 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use strum::{EnumCount, IntoStaticStr, VariantArray};
 
-use super::{Label, Phase, Priority, ScopeId, Usage};
+use super::capture::{Phase, Usage};
+use super::label::Label;
+use super::priority::Priority;
+use super::scope::ScopeId;
 
 /// What one capture means, whatever its dialect. Every number is finite, and nothing in it is secret.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

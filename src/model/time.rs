@@ -76,3 +76,26 @@ instant! {
     /// On a wall clock, which may be wrong and may be set. Captures come with it, and exports go out with it.
     Wall
 }
+
+/// One moment on two clocks. State is kept on `steady`, so that a step in the wall clock breaks no wait or expiry.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Now {
+    /// Monotonic, and equal to `wall` until the wall clock steps.
+    pub steady: Steady,
+    pub wall: f64,
+}
+
+impl Now {
+    /// A moment at which both clocks agree, as in a replay.
+    pub fn at(time: f64) -> Self {
+        Self { steady: Steady(time), wall: time }
+    }
+
+    pub fn to_wall(self, steady: Steady) -> f64 {
+        steady.0 + (self.wall - self.steady.0)
+    }
+
+    pub fn to_steady(self, wall: f64) -> Steady {
+        Steady(wall - (self.wall - self.steady.0))
+    }
+}

@@ -4,7 +4,7 @@ use time::format_description::BorrowedFormatItem;
 use time::macros::format_description;
 use time::{OffsetDateTime, PrimitiveDateTime};
 
-use crate::model::Unit;
+use super::observation::Unit;
 
 /// `12,345`.
 pub fn count(value: f64) -> String {

@@ -6,14 +6,18 @@ use super::pacer::{Pacer, Scopes};
 use crate::model::{Label, ScopeId, Steady};
 
 impl Ask {
-    /// Fills in the accounts that are known by now, and says whether there were any.
+    /// Fills in the accounts that are known by now, and says whether there were any. An account whose quotas are by
+    /// region, as in `prod/us-east-1`, gets its region in the same way.
     pub(super) fn name_accounts(&mut self, scopes: &impl Scopes) -> bool {
         let mut has_named = false;
-        for target in
-            self.choices.iter_mut().map(|choice| &mut choice.target).filter(|target| target.account.is_empty())
-        {
-            target.account = scopes.usual_account(&target.provider, &self.client);
-            has_named |= !target.account.is_empty();
+        for target in self.choices.iter_mut().map(|choice| &mut choice.target) {
+            let completes = |usual: &&Label| match usual.strip_prefix(target.account.as_str()) {
+                Some(rest) if target.account.is_empty() => !rest.is_empty(),
+                rest => rest.is_some_and(|rest| rest.starts_with('/')) && scopes.quotas(target).is_empty(),
+            };
+            if let Some(usual) = scopes.usual_account(&target.provider, &self.client).filter(completes) {
+                (target.account, has_named) = (usual.clone(), true);
+            }
         }
         has_named
     }
@@ -24,7 +28,7 @@ impl Pacer {
     pub(super) fn inherit_unnamed(&mut self, ask: &Ask, scopes: &impl Scopes, now: Steady) {
         for target in ask.choices.iter().map(|choice| &choice.target).filter(|target| !target.account.is_empty()) {
             if let Some(unnamed) = self.targets.find(&ScopeId { account: Label::default(), ..target.clone() })
-                && scopes.usual_account(&target.provider, &ask.client) == target.account
+                && scopes.usual_account(&target.provider, &ask.client) == Some(&target.account)
             {
                 self.adopt(unnamed, target, &ask.client, None, Context { quotas: scopes.quotas(target), now });
             }

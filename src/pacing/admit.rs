@@ -63,7 +63,7 @@ impl Pacer {
             Offer::Later { slot, at, obstacle, .. }
                 if now >= deadline || (at > deadline && !waiter.ask.holds_place) =>
             {
-                self.targets[slot].limits.note_slowed(&waiter.ask.client, now);
+                self.targets[slot].limits.clients.note_slowed(&waiter.ask.client, now);
                 Answer::NoRoom { retry_after: at - now, obstacle }
             }
             Offer::Later { .. } if self.places.len() >= self.settings.pacing.max_waiters => {
@@ -130,7 +130,7 @@ impl Pacer {
     pub(super) fn grant(&mut self, waiter: Waiter, slot: Option<usize>, scopes: &impl Scopes, now: Steady) -> Grant {
         let Waiter { mut ask, asked, choice, claim, obstacle, .. } = waiter;
         let reservation = ReservationId { run: self.run, target: slot.unwrap_or_default(), serial: self.next_serial() };
-        let mut fallback_interval = None;
+        let (mut fallback_interval, mut has_limits) = (None, false);
         if let Some(slot) = slot {
             let context = self.context(slot, scopes, now);
             self.expire(slot, usize::from(self.reservations >= self.settings.pacing.max_reservations), context);
@@ -138,14 +138,24 @@ impl Pacer {
             let entry = Reservation { caller, priority, granted: now, cost, spent_at: now, stage: Stage::InFlight };
             self.change_limits(slot, |limits| limits.reserve(reservation.serial, entry, context));
             let target = &mut self.targets[slot];
+            has_limits = target.limits.has_limits(context);
             if obstacle.is_some() {
-                target.limits.note_slowed(&ask.client, now);
+                target.limits.clients.note_slowed(&ask.client, now);
             }
             fallback_interval = target.limits.fallback_interval(&claim, target.queue.clients_beside(&claim), context);
         }
         let planned = ask.choices.swap_remove(choice);
         let (target, estimate) = (planned.target, planned.estimate);
-        Grant { target, caller: claim.caller, estimate, reservation, waited: now - asked, obstacle, fallback_interval }
+        Grant {
+            target,
+            caller: claim.caller,
+            estimate,
+            reservation,
+            waited: now - asked,
+            obstacle,
+            fallback_interval,
+            has_limits,
+        }
     }
 
     /// A target with no known limit is tracked too, so that its first report is not read as if nothing were in flight.

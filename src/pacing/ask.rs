@@ -73,6 +73,8 @@ pub struct Grant {
     pub obstacle: Option<Obstacle>,
     /// If its client is being slowed: the gap between calls to keep to while the agent is away.
     pub fallback_interval: Option<f64>,
+    /// Whether anything is known of the target's limits.
+    pub has_limits: bool,
 }
 
 /// Shown as `RUN-TARGET-SERIAL`, in hexadecimal.

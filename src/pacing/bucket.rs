@@ -143,12 +143,12 @@ impl PacedBucket {
         context: Context<'_>,
     ) -> Ready {
         let (now, limit, kept) = (context.now, self.limit(), self.kept_for_high(claim.priority));
-        let others = self.others(claim.priority, open, context);
+        let others = self.others(claim.priority, context);
         let (cost, streaming) = (claim.cost.in_unit(self.unit), open.streaming().in_unit(self.unit));
         let cost = self.reported().map_or(cost, |reported| reported.expected(cost) + streaming);
         // A call with no estimate still needs something to be left.
         let cost = cost.max((limit.size / 1000.0).min(1.0));
-        let first_look = self.reported().and_then(|reported| reported.first_look);
+        let held_back = self.reported().map_or(0.0, |reported| reported.held_back(now));
         let level = self.level(open, context);
         let (left, reserve) = (level.left(), others.reserve(level).max(kept));
         let mut ready_leaving = |spare: f64| level.ready_after(now, ahead, (cost + spare).min(limit.size));
@@ -159,11 +159,14 @@ impl PacedBucket {
             certain.max(ready_leaving(reserve).min(shrunk_at))
         };
         let mut at = ready_with(reserve);
-        let held_back = first_look.map_or(0.0, |first_look| first_look.held_back(limit.window, now));
         let gradually_at =
             if held_back > reserve { ready_with(held_back).min(now + 10.0 * SHORTEST_RECHECK) } else { now };
         if let Some(reported) = self.reported().filter(|_| ahead == 0.0) {
-            at = at.min(reported.trial_at().map_or(Steady::NEVER, |trial_at| trial_at.max(now)));
+            at = at.min(
+                reported
+                    .trial_at(others.are_captured() || held_back > 0.0)
+                    .map_or(Steady::NEVER, |trial_at| trial_at.max(now)),
+            );
             if at > lapses_at {
                 at = at.min(reported.as_reported().ready_at(now, (cost + kept).min(limit.size)).max(lapses_at));
             }
@@ -185,11 +188,11 @@ impl PacedBucket {
     }
 
     /// The seconds between calls like this one at which they would take all that is left for their priority.
-    pub fn interval(&self, claim: &Claim, open: &Reservations, context: Context<'_>) -> f64 {
+    pub fn interval(&self, claim: &Claim, context: Context<'_>) -> f64 {
         let (limit, cost) = (self.limit(), claim.cost.in_unit(self.unit));
         let cost = if let Source::Reported(reported) = &self.source { reported.expected(cost) } else { cost };
         let has_rate = limit.kind != LimiterKind::Concurrency;
-        if has_rate { cost / self.others(claim.priority, open, context).spare_rate(&limit) } else { 0.0 }
+        if has_rate { cost / self.others(claim.priority, context).spare_rate(&limit) } else { 0.0 }
     }
 
     pub fn usage(&mut self, open: &Reservations, context: Context<'_>) -> BucketUse {
@@ -201,10 +204,16 @@ impl PacedBucket {
         if priority == Priority::High { 0.0 } else { (self.limit().size * self.high_share).floor() }
     }
 
-    fn others(&self, priority: Priority, open: &Reservations, context: Context<'_>) -> Others {
-        let in_flight = open.in_flight().in_unit(self.unit);
-        let of = |quota| Others::of(quota, priority, &self.limit(), in_flight, context.now);
-        self.quota(context.quotas).map(of).unwrap_or_default()
+    fn others(&self, priority: Priority, context: Context<'_>) -> Others {
+        let is_cold = matches!(&self.source, Source::Reported(reported) if reported.first_look.is_some());
+        let others = self
+            .quota(context.quotas)
+            .map(|quota| Others::new(quota, priority, is_cold, context.now))
+            .unwrap_or_default();
+        match &self.source {
+            Source::Counted(_) => others,
+            Source::Reported(reported) => others.with_reports(reported, context.now),
+        }
     }
 
     /// As of now, with every grant counted.

@@ -2,7 +2,7 @@
 
 use std::ops::{Add, Sub};
 
-use crate::model::{Unit, Usage};
+use crate::model::{Observation, Unit, Usage};
 
 /// What calls take from each kind of bucket.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -28,13 +28,15 @@ impl Cost {
     }
 
     /// This estimate after a capture. A part that the capture leaves unknown stays as it was.
-    pub fn corrected(&self, actual: &Usage) -> Self {
-        if actual.tokens.is_some() {
-            return Self::of_call(actual);
+    pub fn corrected(&self, call: &Observation) -> Self {
+        let Observation { usage, charge, .. } = call;
+        if usage.tokens.is_some() || (usage.input_tokens.is_some() && usage.output_tokens.is_some()) {
+            return Self::of_call(charge);
         }
-        let input_tokens = actual.input_tokens.or(Some(self.input_tokens));
-        let output_tokens = actual.output_tokens.or(Some(self.output_tokens));
+        let input_tokens = charge.input_tokens.or(Some(self.input_tokens));
+        let output_tokens = charge.output_tokens.or(Some(self.output_tokens));
         Self::of_call(&Usage { input_tokens, output_tokens, ..Usage::default() })
+            .combine(Self::of_call(charge), f64::max)
     }
 
     pub fn in_unit(&self, unit: Unit) -> f64 {

@@ -11,6 +11,8 @@ use crate::model::Steady;
 
 /// Targets per call, so that ingest never waits long for the engine.
 const TARGETS_AT_ONCE: usize = 128;
+/// A long queue is reviewed less often, so that captures do not keep the pacer busy with it.
+const REVIEW_GAP_PER_CALL: f64 = 0.005;
 /// A turn is never free, so that clients take turns where no limit is known too.
 const LEAST_TURN: f64 = 1e-3;
 
@@ -124,7 +126,7 @@ impl Pacer {
     fn review(&mut self, slot: usize, scopes: &impl Scopes, now: Steady, answer: &mut impl FnMut(Ticket, Answer)) {
         let context = self.context(slot, scopes, now);
         let target = &mut self.targets[slot];
-        let (mut late, mut flexible, mut next) = (Vec::new(), Vec::new(), now + LONGEST_REVIEW_GAP);
+        let (mut late, mut flexible, mut next, mut checked) = (Vec::new(), Vec::new(), now + LONGEST_REVIEW_GAP, 0);
         // The lines of higher priority, and those of this one too.
         let (mut higher, mut so_far, mut priority) = (Ahead::default(), Ahead::default(), None);
         for ((own_priority, _), line) in &target.queue.lines {
@@ -137,6 +139,7 @@ impl Pacer {
                 let is_in_time = if waiter.ask.holds_place && position > 0 {
                     now < deadline
                 } else {
+                    checked += 1;
                     let latest = if waiter.ask.holds_place && now < deadline { Steady::NEVER } else { deadline };
                     matches!(target.limits.prospect(&waiter.claim, &ahead, context), Prospect::At { at, .. } if at <= latest)
                 };
@@ -150,7 +153,9 @@ impl Pacer {
             }
             line.waits_for.iter().for_each(|bucket| so_far.add(bucket.clone(), line.total()));
         }
-        (target.reviewed, target.review_at) = (now, next.max(now + SHORTEST_REVIEW_GAP));
+        target.next_review =
+            now + (checked as f64 * REVIEW_GAP_PER_CALL).clamp(SHORTEST_REVIEW_GAP, LONGEST_REVIEW_GAP);
+        target.review_at = next.max(now + SHORTEST_REVIEW_GAP);
 
         for ticket in flexible {
             let Some((_, mut waiter)) = self.dequeue(ticket) else { continue };

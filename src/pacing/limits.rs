@@ -3,44 +3,35 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::ask::{BucketUse, Obstacle};
 use super::bucket::{Ahead, BucketId, Claim, Context, PacedBucket, Source, safe_counter};
+use super::clients::Clients;
 use super::cost::Cost;
 use super::ramps::{self, ColdStart, FirstLook};
 use super::reported::Reported;
 use super::reservations::{Reservation, Reservations};
+use super::reserve::OUTAGE_PACE;
 use crate::model::{Label, LimiterKind, ScopeId, Steady, Unit};
 use crate::quota::{Caller, Limit, Limiter, Quota};
 use crate::settings::Settings;
 
-/// What has been learned of a target's buckets and clients is kept for this long after its last grant.
+/// What has been learned of a target's buckets is kept for this long after its last grant.
 const MEMORY: f64 = 900.0;
-/// A client counts as being slowed for this long after it last had to wait.
-const SLOWED_MEMORY: f64 = 120.0;
-const MAX_CLIENTS: usize = 4096;
-
 pub struct TargetLimits {
     pub id: ScopeId,
     pub reservations: Reservations,
     pub(super) buckets: Vec<PacedBucket>,
     pub(super) cold_start: ColdStart,
-    pub(super) clients: HashMap<Label, ClientHabits>,
-    /// Nothing was known of it when pacing began, or its calls were waiting at another agent.
+    pub(super) clients: Clients,
+    /// When pacing began, nothing was known of it; its calls had been waiting at another agent.
     is_cold: bool,
+    was_waiting: bool,
     last_grant: Steady,
     /// The calls that were granted with no account have been counted here up to this time.
     inherited_until: Steady,
     settings: Arc<Settings>,
-}
-
-#[derive(Default)]
-pub(super) struct ClientHabits {
-    pub slowed_at: Steady,
-    /// When a capture of it last carried a reservation's id.
-    pub sent_id_at: Steady,
 }
 
 #[derive(Clone, Debug)]
@@ -65,8 +56,9 @@ impl TargetLimits {
             reservations: Reservations::default(),
             buckets: Vec::new(),
             cold_start: ColdStart::default(),
-            clients: HashMap::default(),
-            is_cold: was_waiting || quotas.live(now).next().is_none(),
+            clients: Clients::default(),
+            is_cold: quotas.live(now).next().is_none(),
+            was_waiting,
             last_grant: Steady::LONG_AGO,
             inherited_until: Steady::LONG_AGO,
             settings: settings.clone(),
@@ -147,7 +139,7 @@ impl TargetLimits {
         self.count(&caller.client, *granted, *cost);
         let spent = self.spent_by(caller, context);
         if spent.is_empty() {
-            self.cold_start.note_grant(*granted);
+            self.cold_start.note_grant(*granted, self.was_waiting);
         }
         for index in spent {
             let estimate = cost.in_unit(self.buckets[index].unit);
@@ -191,25 +183,22 @@ impl TargetLimits {
                 cap.used() > 0.0
             });
         }
-        self.clients.retain(|_, habits| now < habits.slowed_at.max(habits.sent_id_at) + SLOWED_MEMORY);
+        self.clients.prune(now);
     }
 
-    /// The gap between this client's calls that keeps to its share, if it has lately had to wait. `clients` share the
-    /// quota with it.
+    /// The gap between this client's calls that keeps within its share, if it has lately had to wait. `clients` share
+    /// the quota with it.
     pub fn fallback_interval(&mut self, claim: &Claim, clients: usize, context: Context<'_>) -> Option<f64> {
-        self.clients.get(&claim.caller.client).filter(|habits| context.now < habits.slowed_at + SLOWED_MEMORY)?;
-        let share = self.settings.pacing.max_share(&self.id, &claim.caller.client).unwrap_or(1.0);
-        Some(self.interval(claim, context) * (clients as f64).max(1.0 / share)).filter(|&interval| interval > 0.0)
+        let client = Some(&claim.caller.client).filter(|client| self.clients.is_slowed(client, context.now))?;
+        let share = self.settings.pacing.max_share(&self.id, client).unwrap_or(1.0).min(1.0 / clients as f64);
+        let interval = self.interval(claim, context);
+        Some(self.clients.mean_interval(client, interval) / share / OUTAGE_PACE).filter(|&interval| interval > 0.0)
     }
 
     /// The seconds of refill that the call takes at its tightest bucket.
     pub fn interval(&mut self, claim: &Claim, context: Context<'_>) -> f64 {
         let spent = self.spent_by(&claim.caller, context).into_iter();
-        spent.map(|index| self.buckets[index].interval(claim, &self.reservations, context)).fold(0.0, f64::max)
-    }
-
-    pub fn note_slowed(&mut self, client: &Label, now: Steady) {
-        self.habits_of(client).into_iter().for_each(|habits| habits.slowed_at = now);
+        spent.map(|index| self.buckets[index].interval(claim, context)).fold(0.0, f64::max)
     }
 
     /// Counts what has been granted while the account was unknown against this account's declared limits.
@@ -277,13 +266,6 @@ impl TargetLimits {
         }
     }
 
-    pub(super) fn habits_of(&mut self, client: &Label) -> Option<&mut ClientHabits> {
-        if !self.clients.contains_key(client) && self.clients.len() < MAX_CLIENTS {
-            self.clients.insert(client.clone(), ClientHabits::default());
-        }
-        self.clients.get_mut(client)
-    }
-
     /// The bucket of a quota that is not declared, made if need be. `None` until the quota has a level.
     pub(super) fn bucket_of(&mut self, quota: &Quota) -> Option<usize> {
         let id = BucketId::Reported(quota.id);
@@ -292,7 +274,11 @@ impl TargetLimits {
         }
         let mut reported = Box::new(Reported::new(quota)?);
         let remaining = quota.newest.remaining.unwrap_or(0.0);
-        reported.first_look = self.is_cold.then_some(FirstLook { since: quota.first_sent, remaining });
+        reported.first_look = (self.is_cold || self.was_waiting).then_some(FirstLook {
+            since: quota.first_sent,
+            remaining,
+            stated_window: quota.window(),
+        });
         let limit = reported.limit();
         let is_counted = limit.kind == LimiterKind::Concurrency;
         let source = if is_counted { Source::Counted(self.counter_for(limit)) } else { Source::Reported(reported) };

@@ -9,10 +9,11 @@
 //! | `admit` | A call arrives: it is granted, queued or turned away. Start reading here. |
 //! | `dispatch` | Time passes: waiters are answered, and idle targets go. |
 //! | `settle`, `accounts` | A capture arrives; it names the account of calls that had none. |
-//! | `pacer`, `targets`, `queue` | All the state; every paced target; one target's waiters, in fair order. |
+//! | `pacer`, `targets` | All the state; every paced target. |
+//! | `queue`, `clients` | One target's waiters, in fair order; what is remembered of its clients. |
 //! | `limits`, `bucket` | When a target has room for a call; when one of its buckets has. |
 //! | `reported`, `reservations` | The provider's level, less the grants that it does not reflect yet. |
-//! | `reserve` | What is kept for calls that are unpaced or of higher priority. |
+//! | `reserve`, `unseen` | What is kept for calls that are unpaced or of higher priority; those that send no captures. |
 //! | `ramps` | Gradual starts, so that the provider is not met by a herd. |
 //! | `spend_caps` | Ranks a target behind its fallbacks while its account is out of credit. |
 
@@ -20,6 +21,7 @@ mod accounts;
 mod admit;
 mod ask;
 mod bucket;
+mod clients;
 mod cost;
 mod dispatch;
 mod limits;
@@ -32,6 +34,7 @@ mod reserve;
 mod settle;
 mod spend_caps;
 mod targets;
+mod unseen;
 
 pub use ask::{Admission, Answer, Ask, BucketUse, Grant, Obstacle, PlannedCall, ReservationId, Ticket};
 pub use pacer::{Pacer, Scopes};

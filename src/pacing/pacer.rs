@@ -26,8 +26,8 @@ pub trait Scopes {
     /// Empty if nothing is known of the scope.
     fn quotas(&self, id: &ScopeId) -> &QuotaSet;
 
-    /// The account that this client last used at the provider, else the provider's only known one, else none.
-    fn usual_account(&self, provider: &Label, client: &Label) -> Label;
+    /// The account that this client last used at the provider, else the provider's only known one.
+    fn usual_account(&self, provider: &Label, client: &Label) -> Option<&Label>;
 }
 
 pub struct Pacer {
@@ -107,7 +107,7 @@ impl Pacer {
     pub(super) fn reconsider(&mut self, slot: usize, now: Steady) {
         let target = &mut self.targets[slot];
         if !target.queue.is_empty() {
-            target.review_at = target.review_at.min(now.max(target.reviewed + SHORTEST_REVIEW_GAP));
+            target.review_at = target.review_at.min(now.max(target.next_review));
             self.targets.wake_by(slot, now);
         }
     }

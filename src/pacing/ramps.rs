@@ -39,9 +39,10 @@ impl ColdStart {
         self.since + DOUBLING * ((self.unproven + 1.0) / FIRST_CALLS).log2()
     }
 
-    pub fn note_grant(&mut self, now: Steady) {
+    /// Calls that were waiting at another agent are known to be at a limit, so they start with one.
+    pub fn note_grant(&mut self, now: Steady, was_waiting: bool) {
         if now > self.last_grant + COLD_AGAIN {
-            (self.since, self.unproven) = (now, 0.0);
+            (self.since, self.unproven) = (now, if was_waiting { FIRST_CALLS - 1.0 } else { 0.0 });
         }
         (self.last_grant, self.unproven) = (now, self.unproven + 1.0);
     }
@@ -56,6 +57,7 @@ impl ColdStart {
 pub struct FirstLook {
     pub since: Steady,
     pub remaining: f64,
+    pub stated_window: Option<f64>,
 }
 
 impl FirstLook {
@@ -63,8 +65,9 @@ impl FirstLook {
     const HELD: f64 = 0.8;
     const LONGEST: f64 = 10.0;
 
+    /// It is all let out within half the `window`.
     pub fn held_back(&self, window: f64, now: Steady) -> f64 {
-        let progress = (now - self.since) / Self::LONGEST.min(window / 2.0);
+        let progress = (now - self.since) / (window / 2.0).clamp(f64::MIN_POSITIVE, Self::LONGEST);
         Self::HELD * self.remaining * (1.0 - progress).clamp(0.0, 1.0)
     }
 }

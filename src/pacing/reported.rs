@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 
 use super::ramps::FirstLook;
-use crate::model::{Call, Steady};
+use super::unseen::Unseen;
+use crate::model::{Call, LimiterKind, Steady};
 use crate::quota::{Cautious, Level, Limit, Limiter, Quota, Reading, slow_transit, usual_transit};
 
 /// An estimate's error is the mean over about this many calls, once there have been this many.
@@ -21,6 +22,8 @@ pub struct Reported {
     unreported: VecDeque<(Steady, f64)>,
     /// `None` until it is next needed.
     level: Option<Limiter>,
+    pub unseen: Unseen,
+    since: Steady,
     pub first_look: Option<FirstLook>,
     last_grant: Steady,
     slowest_call: f64,
@@ -38,6 +41,8 @@ impl Reported {
             captured: Limiter::with_transit(cautious.limit, usual_transit(cautious.limit.window)),
             unreported: VecDeque::new(),
             level: None,
+            unseen: Unseen::default(),
+            since: reading.at,
             first_look: None,
             last_grant: Steady::LONG_AGO,
             slowest_call: reading.received - reading.at,
@@ -47,15 +52,36 @@ impl Reported {
     }
 
     pub fn limit(&self) -> Limit {
-        self.cautious.limit
+        let mut limit = self.cautious.limit;
+        if let Some(look) =
+            self.first_look.filter(|_| limit.kind == LimiterKind::TokenBucket && !self.unseen.has_enough_reports())
+        {
+            // One report can make a sliding log look like a token bucket that refills in a moment.
+            limit.window = limit.window.max(look.stated_window.unwrap_or(0.0));
+        }
+        limit
     }
 
-    /// Takes a capture that the quota has just taken. `cost` is what its call spent, if it was served.
-    pub fn observe(&mut self, quota: &Quota, call: &Call<'_>, cost: f64) {
-        (self.cautious, self.reading) = quota.worst_case().unwrap_or((self.cautious, self.reading));
+    /// Takes a capture that the quota has just taken. `cost` is what its call spent, if that is known.
+    pub fn observe(&mut self, quota: &Quota, call: &Call<'_>, cost: Option<f64>) {
+        let Some((cautious, reading)) = quota.worst_case() else { return };
+        // The last report is read again by what is now known of the limiter.
+        self.cautious = Cautious { reset_by: self.cautious.reset_by, ..cautious };
+        let (mut before, was_left) = (self.as_reported(), self.reading.remaining);
+        (self.cautious, self.reading) = (cautious, reading);
+        before.advance(self.reported_at());
+        let (size, window) = (cautious.limit.size, cautious.limit.window);
+        // A reset can come a little sooner than the latest that it can.
+        let has_reset =
+            cautious.limit.kind != LimiterKind::TokenBucket && size - reading.remaining < (size - was_left) / 2.0;
+        self.unseen.note(if has_reset { size } else { before.left() } - reading.remaining, cost, call.sent(), window);
         self.slowest_call = self.slowest_call.max(call.duration.unwrap_or(0.0));
         self.captured.set_limit(self.limit());
-        self.captured.spend(call.sent(), cost);
+        self.captured.spend(call.sent(), cost.unwrap_or(0.0));
+        let is_whole_log =
+            cautious.limit.kind == LimiterKind::SlidingLog && !cautious.is_stand_in && reading.at > self.since + window;
+        self.unseen.rate_by_level =
+            if is_whole_log { (size - reading.remaining - self.captured.used()) / window } else { 0.0 };
         let reflected = self.reflects_until();
         while self.unreported.pop_front_if(|(granted, _)| *granted < reflected).is_some() {}
         self.level = None;
@@ -114,15 +140,12 @@ impl Reported {
     pub fn as_reported(&self) -> Limiter {
         let (reading, mut limit) = (&self.reading, self.limit());
         let window = limit.window;
-        // A late guess at the moment of the report is safe, and costs a large bucket nothing, since what is not taken
-        // stays in it. A small one would overflow.
-        let transit = if limit.size >= 10.0 { slow_transit(window) } else { usual_transit(window) };
-        let at = reading.received.min(reading.at + transit) + f64::from(reading.rounding) / 2.0 / limit.rate();
+        let at = self.reported_at();
         let grace = if reading.is_reset_coarse { 1.0 } else { slow_transit(window) };
-        let reset = reading.latest_reset().map(|reset| (reset - slow_transit(window), reset + grace));
+        let reset = self.cautious.reset_by.map(|reset| (reset - slow_transit(window), reset + grace));
         if self.cautious.is_stand_in && reset.is_some() {
             // Long enough for the trial call to say what the reset did.
-            limit.window += (1.5 * self.slowest_call).min(window / 2.0);
+            limit.window += (1.5 * self.slowest_call).min(window / 2.0).max(grace - usual_transit(window));
         }
         let mut level = self.captured.clone();
         level.set_limit(limit);
@@ -130,11 +153,38 @@ impl Reported {
         level
     }
 
+    /// A late guess at the moment of the report is safe, and costs a large bucket nothing, since what is not taken stays
+    /// in it. A small one would overflow.
+    fn reported_at(&self) -> Steady {
+        let (reading, limit) = (&self.reading, self.limit());
+        let transit = if limit.size >= 10.0 { slow_transit(limit.window) } else { usual_transit(limit.window) };
+        reading.received.min(reading.at + transit) + f64::from(reading.rounding) / 2.0 / limit.rate()
+    }
+
+    /// What a cold start is still holding back.
+    pub fn held_back(&self, now: Steady) -> f64 {
+        let Some(look) = self.first_look else { return 0.0 };
+        // What is still held back at a fixed window's reset is lost. If the quota was busy, that is worth the risk.
+        let reset =
+            self.cautious.reset_by.filter(|_| self.cautious.is_stand_in && look.remaining > self.limit().size / 2.0);
+        look.held_back(reset.map_or(self.limit().window, |reset| reset - look.since), now)
+    }
+
+    /// For how long the level has gone unreported, and how long until the reset of a limiter that is unproven. Whatever it
+    /// turns out to be, capacity begins to come back at its reset.
+    pub fn reach(&self, now: Steady) -> (f64, Option<f64>) {
+        let is_unproven = self.cautious.is_stand_in || self.held_back(now) > 0.0;
+        let reset = self.cautious.reset_by.filter(|_| is_unproven);
+        ((now - self.reading.at).clamp(0.0, self.limit().window), reset.map(|reset| (reset - now).max(0.0)))
+    }
+
     /// A reported reset may be rounded or skewed, or may bring back only one call. So one call goes then as a trial, and
-    /// its report lets the rest follow.
-    pub fn trial_at(&self) -> Option<Steady> {
-        let reset = self.reading.latest_reset()?;
-        let at = reset.max(self.reading.received + self.cautious.least_trial_gap);
+    /// its report lets the rest follow. Where other callers' captures bring reports too, they are waited for a while first,
+    /// since a trial may take from their reserve.
+    pub fn trial_at(&self, has_others: bool) -> Option<Steady> {
+        let least_gap = self.cautious.least_trial_gap.max(if has_others { self.limit().window / 16.0 } else { 0.0 });
+        let reset = self.cautious.reset_by?;
+        let at = reset.max(self.reading.received + least_gap);
         (self.last_grant < at).then_some(at)
     }
 }

@@ -36,20 +36,17 @@ pub struct Reservations {
     /// By serial, which is the order of their grants.
     open: BTreeMap<u64, Reservation>,
     streaming: Cost,
-    in_flight: Cost,
 }
 
 impl Reservations {
     pub fn insert(&mut self, serial: u64, reservation: Reservation) {
         self.streaming = self.streaming + reservation.still_to_stream();
-        self.in_flight = self.in_flight + reservation.in_flight();
         self.open.insert(serial, reservation);
     }
 
     pub fn remove(&mut self, serial: u64) -> Option<Reservation> {
         let reservation = self.open.remove(&serial)?;
         self.streaming = self.streaming - reservation.still_to_stream();
-        self.in_flight = self.in_flight - reservation.in_flight();
         Some(reservation)
     }
 
@@ -69,11 +66,6 @@ impl Reservations {
     /// What open streams may take beyond what their headers showed.
     pub fn streaming(&self) -> Cost {
         self.streaming
-    }
-
-    /// The estimates of the calls whose use no capture has told yet.
-    pub fn in_flight(&self) -> Cost {
-        self.in_flight
     }
 
     /// The grants from `since` on that no report of their own has shown, oldest first.
@@ -96,9 +88,5 @@ impl Reservation {
 
     fn still_to_stream(&self) -> Cost {
         if self.is_reported() { self.cost.still_to_stream() } else { Cost::default() }
-    }
-
-    fn in_flight(&self) -> Cost {
-        if self.is_open() { self.cost } else { Cost::default() }
     }
 }

@@ -11,8 +11,6 @@ use crate::quota::QuotaSet;
 
 /// How far back to look for the reservation of a capture that carries no id.
 const MATCH_DEPTH: usize = 32;
-/// A client that has sent an id this lately sends them all.
-const ID_MEMORY: f64 = 120.0;
 /// Each capture replays the reservations. Past this many, a call that settles with no report leaves them at once.
 const LONGEST_REPLAY: usize = 256;
 
@@ -111,7 +109,7 @@ impl TargetLimits {
     fn settle(&mut self, serial: u64, call: &Call<'_>, is_reported: bool, context: Context<'_>) {
         let Some(before) = self.withdraw(serial) else { return };
         let (mut after, client) = (before.clone(), &before.caller.client);
-        self.habits_of(client).into_iter().for_each(|habits| habits.sent_id_at = call.received);
+        self.clients.note_sent_id(client, call.received);
         if before.stage == Stage::MatchedByClient {
             // The capture that was taken for this call's was another call's.
             self.count_ended(&before);
@@ -119,7 +117,7 @@ impl TargetLimits {
         if call.outcome.is_refusal() {
             after.cost = Cost { requests: 1.0, ..Cost::default() };
         } else if call.charge.total().is_some() && call.phase != Phase::Headers {
-            after.cost = before.cost.corrected(&call.charge);
+            after.cost = before.cost.corrected(call);
             for bucket in &mut self.buckets {
                 let excess = (after.cost - before.cost).in_unit(bucket.unit);
                 bucket.reported().into_iter().for_each(|reported| reported.note_overrun(excess));
@@ -147,8 +145,7 @@ impl TargetLimits {
 
     /// A script that waits, calls and then sends the response has one call counted, not two.
     fn match_by_client(&self, call: &Call<'_>) -> Option<(u64, &Reservation)> {
-        let sends_ids =
-            self.clients.get(&call.client).is_some_and(|habits| call.received < habits.sent_id_at + ID_MEMORY);
+        let sends_ids = self.clients.sends_ids(&call.client, call.received);
         let is_match = |open: &Reservation| {
             open.stage == Stage::InFlight && open.caller.client == call.client && open.granted <= call.received
         };
@@ -192,7 +189,11 @@ impl TargetLimits {
             };
             let estimate =
                 || call.reserved.filter(|_| call.is_served()).and_then(|reserved| quota.unit.cost(&reserved.estimate));
-            reported.observe(quota, call, call.cost(quota.unit).or_else(estimate).unwrap_or(0.0));
+            reported.observe(
+                quota,
+                call,
+                call.cost(quota.unit).or_else(estimate).or(call.outcome.is_refusal().then_some(0.0)),
+            );
         }
         self.invalidate();
     }

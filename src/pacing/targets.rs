@@ -15,8 +15,8 @@ const MICROS: f64 = 1e6;
 pub struct PacedTarget {
     pub limits: TargetLimits,
     pub queue: Queue,
-    /// When its whole queue was last checked against the deadlines, and when it will next be.
-    pub reviewed: Steady,
+    /// The soonest that its whole queue may be checked against the deadlines again, and when it will be.
+    pub next_review: Steady,
     pub review_at: Steady,
     /// In microseconds.
     due: u64,
@@ -52,9 +52,9 @@ impl Targets {
 
     pub fn insert(&mut self, limits: TargetLimits, due: Steady) -> usize {
         let id = limits.id.clone();
-        let (reviewed, review_at) = (Steady::LONG_AGO, Steady::NEVER);
+        let (next_review, review_at) = (Steady::LONG_AGO, Steady::NEVER);
         let slot =
-            self.targets.insert(PacedTarget { limits, queue: Queue::default(), reviewed, review_at, due: u64::MAX });
+            self.targets.insert(PacedTarget { limits, queue: Queue::default(), next_review, review_at, due: u64::MAX });
         self.index.insert(id, slot);
         self.wake_by(slot, due);
         slot

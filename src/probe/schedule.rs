@@ -8,8 +8,10 @@ use strum::VariantArray;
 use tokio::task::JoinHandle;
 use tokio::time::{Interval, MissedTickBehavior};
 
+use super::plan::Plan;
+use super::poll;
 use super::reply::Reader;
-use super::{Plan, Verdict, poll};
+use super::verdict::Verdict;
 use crate::agent::{Agent, Source};
 use crate::metrics::catalog;
 use crate::model::Label;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::hold::may_match;
-use crate::model::{Label, Steady};
+use crate::model::{Call, Label, Steady};
 
 const MAX_CALLERS: usize = 2048;
 
@@ -79,5 +79,12 @@ impl Callers {
 impl LastResponse {
     fn parts(&self) -> [&Label; 3] {
         [&self.caller.client, &self.caller.project, &self.caller.route]
+    }
+}
+
+impl Caller {
+    /// `client` is the bounded name of the call's client.
+    pub(super) fn of(call: &Call<'_>, client: &Label) -> Self {
+        Self { client: client.clone(), project: call.project.clone(), route: call.route.clone() }
     }
 }

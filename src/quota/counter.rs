@@ -90,8 +90,7 @@ impl Counter {
 
     /// Whether a call like this one would not have fitted.
     pub fn is_short_for(&self, call: &Call<'_>) -> bool {
-        let asked = call.requested.filter(|_| self.unit != Unit::Requests).or(self.unit.cost(&call.charge));
-        self.has_counted && self.limiter.left() + EPSILON < asked.unwrap_or(0.0).max(1.0)
+        self.has_counted && self.limiter.left() + EPSILON < call.asked(self.unit).unwrap_or(0.0).max(1.0)
     }
 
     /// What the provider would have reported to this call. The reset is when all is back, whatever the limiter.

@@ -5,7 +5,7 @@
 //! |---|---|
 //! | `set` | The quotas of one provider, account and model, and which of them a call spends. Start reading here. |
 //! | `namesakes`, `callers`, `hold` | Quotas that share a name; who spends which; Retry-After. |
-//! | `tracker` | One [`Quota`]. |
+//! | `tracker`, `detail` | One [`Quota`]; what is kept of it from its second reading. |
 //! | `reading`, `order` | A report placed in time; which of two is the newer. |
 //! | `detect`, `model` | Works out the limiter's kind and window; the result. |
 //! | `kinds` | One file for each kind of limiter, behind one interface. |
@@ -17,6 +17,7 @@
 mod callers;
 mod counter;
 mod demand;
+mod detail;
 mod detect;
 mod history;
 mod hold;
@@ -50,7 +51,9 @@ pub use model::Model;
 pub use namesakes::MAX_QUOTAS;
 pub use noise::Noise;
 pub use reading::Reading;
-pub use set::{Observed, QuotaSet, SavedQuota};
+pub use set::QuotaSet;
+pub use set::observe::Observed;
+pub use set::restore::SavedQuota;
 pub use shadow::Shadow;
 pub use spenders::{MAX_SPENDERS, Spender};
 pub use spending::Spending;

@@ -19,6 +19,8 @@ pub struct Model {
     pub has_limit: bool,
     pub is_kind_sure: bool,
     pub is_window_sure: bool,
+    /// Readings have lately contradicted a steady refill.
+    pub is_refill_doubted: bool,
 }
 
 impl Model {

@@ -25,8 +25,10 @@ pub fn order(model: &Model, new: &Reading, kept: &Reading) -> Order {
     }
     let (new_admission, kept_admission) = (new.admission(model.window), kept.admission(model.window));
     let overlap = new_admission.0 < kept_admission.1 && kept_admission.0 < new_admission.1;
-    let found_less = new.remaining
-        <= kept.remaining + model.sustained_rate() * gap + f64::from(gap > 0.0).min(model.sustained_rate());
+    let refill = kind.safe_refill(model);
+    // Remaining is rounded down, and with no durations that is all that there is to go by.
+    let rounding = if new.is_timed { 0.0 } else { refill.min(1.0) };
+    let found_less = new.remaining <= kept.remaining + refill * (new_admission.1 - kept_admission.1) + rounding;
     Order { is_likely_later: gap >= 0.0, is_safely_later: if overlap { found_less } else { gap >= 0.0 } }
 }
 

@@ -88,6 +88,16 @@ impl Reading {
         self.reset.map(|reset| if self.is_reset_instant { reset } else { reset + (self.received - self.at) })
     }
 
+    /// Whether the two surely name one reset, the earlier of which is known to come by `reset_by`.
+    pub fn has_same_reset(&self, kept: &Self, reset_by: Steady) -> bool {
+        let (Some(earliest), Some(latest), Some(kept_earliest)) = (self.reset, self.latest_reset(), kept.reset) else {
+            return false;
+        };
+        let error = if self.is_reset_coarse { 1.0 } else { 0.002 };
+        let is_open = self.at.max(kept.at) < earliest.min(kept_earliest) - error;
+        is_open && earliest <= reset_by + error && kept_earliest <= latest + error
+    }
+
     /// The earliest and the latest that the provider can have admitted the call.
     pub fn admission(&self, window: f64) -> (Steady, Steady) {
         if self.is_timed {

@@ -28,6 +28,8 @@ pub struct Shadow {
     last_received: Steady,
     /// When a reading last moved the level on. Stragglers say nothing of whether traffic goes on.
     pub(super) last_progress: Steady,
+    /// The latest that the reset can be. Of the responses that name it, the quickest tells it best.
+    pub(super) reset_by: Option<Steady>,
     closed_spent: f64,
     total_spent: f64,
     spans_closed: u8,
@@ -42,6 +44,7 @@ impl Shadow {
             first_received: None,
             last_received: first.at,
             last_progress: first.at,
+            reset_by: first.latest_reset(),
             closed_spent: 0.0,
             total_spent: 0.0,
             spans_closed: 0,
@@ -60,12 +63,17 @@ impl Shadow {
         if reading.at >= self.spending.last.at && self.detector.learn(&self.spending.last, reading) {
             self.update_model();
         }
+        let agreed =
+            self.reset_by.filter(|&by| reading.has_same_reset(&self.spending.last, by)).zip(reading.latest_reset());
+        let agreed = agreed.map(|(kept, new)| kept.min(new));
+        self.reset_by = agreed.or(self.reset_by);
         if order(&self.spending.model, reading, &self.spending.last).is_safely_later {
             let at = reading.at.max(self.spending.last.at);
             let in_order = Reading { at, received: reading.received.max(at), ..*reading };
             let window_end = self.detector.window_end(reading);
             if let Some(spent) = self.rules().spent_until(&mut self.spending, &in_order, window_end) {
                 self.spending.open.spent += spent;
+                self.reset_by = agreed.or(reading.latest_reset());
                 (self.spending.last, self.last_progress) = (in_order, self.last_received);
             }
         }

@@ -43,8 +43,7 @@ pub struct Spenders {
     /// What the readings show, and the time that they cover.
     shown: Sums,
     seconds: Sums,
-    /// The recent captured calls, and their durations weighted by their cost.
-    calls: f64,
+    /// The recent captured calls' durations, weighted by their cost.
     durations: f64,
     last: Steady,
 }
@@ -75,7 +74,6 @@ impl Spenders {
             self.fade(at, window);
         }
         self.captured.add(units);
-        self.calls += 1.0;
         self.durations += units * duration;
         match self.clients.iter_mut().find(|(known, _)| known == client) {
             Some((_, sums)) => sums.add(units),
@@ -111,20 +109,6 @@ impl Spenders {
         (top, unaccounted)
     }
 
-    /// Units per second that the readings show and the captures do not, beyond `in_flight` units.
-    pub fn unaccounted_rate(&self, in_flight: f64) -> Option<f64> {
-        /// One fall is an event, and it takes this long to show a rate.
-        const SHORTEST_SPAN: f64 = 2.0;
-        let rate = |shown: f64, captured: f64, seconds: f64| (shown - captured - in_flight) / seconds;
-        let recent = rate(self.shown.recent, self.captured.recent, self.seconds.recent);
-        let usual = rate(self.shown.usual, self.captured.usual, self.seconds.usual);
-        Some(recent.max(usual)).filter(|&rate| rate > 0.0 && self.seconds.recent >= SHORTEST_SPAN)
-    }
-
-    pub fn mean_cost(&self) -> f64 {
-        self.captured.recent / self.calls.max(f64::MIN_POSITIVE)
-    }
-
     fn fade(&mut self, at: Steady, window: f64) {
         let (elapsed, memory) = (at - self.last, memory(window));
         let kept = Sums { recent: (-elapsed / memory).exp(), usual: (-elapsed / memory / USUAL_MEMORY).exp() };
@@ -139,7 +123,7 @@ impl Spenders {
             self.seconds.recent += memory * (1.0 - kept.recent);
             self.seconds.usual += memory * USUAL_MEMORY * (1.0 - kept.usual);
         }
-        (self.calls, self.durations) = (self.calls * kept.recent, self.durations * kept.recent);
+        self.durations *= kept.recent;
         self.last = at;
     }
 

@@ -3,20 +3,20 @@
 use serde::{Deserialize, Serialize};
 
 use super::counter::Counter;
+use super::detail::{Detail, first_spender};
 use super::detect::{Cautious, Detector};
 use super::history::Span;
 use super::hold::{Hold, may_match};
 use super::lateness::Lateness;
 use super::limit::Limit;
 use super::lows::Lows;
-use super::mixing::Mixing;
 use super::model::DEFAULT_WINDOW;
 use super::order::order;
 use super::reading::{RESET_TOLERANCE, Reading};
 use super::shadow::Shadow;
-use super::spenders::{Spender, Spenders};
+use super::spenders::Spender;
 use super::traffic::Traffic;
-use crate::model::{BucketKey, Call, Label, LimiterKind, Phase, Priority, Report, Steady, Unit};
+use crate::model::{BucketKey, Call, Label, LimiterKind, Priority, Report, Steady, Unit};
 
 /// After this long without a report, and past its reset, a quota is taken to be full.
 pub const SILENCE: f64 = 60.0;
@@ -53,7 +53,7 @@ pub struct Quota {
     pub(super) refused_until: Steady,
     /// Present where no header reports it.
     pub(super) counter: Option<Box<Counter>>,
-    /// Present from the second reading. A flood of made-up names makes many quotas, so the rest stay small.
+    /// Present from the second reading.
     pub(super) detail: Option<Box<Detail>>,
     /// The client of the first reading.
     first_client: Label,
@@ -86,17 +86,6 @@ pub(super) struct Identity {
     pub has_several_projects: bool,
     /// The reset instant before the present one.
     pub displaced_reset: Option<Steady>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Detail {
-    pub shadow: Shadow,
-    pub mixing: Mixing,
-    spenders: Spenders,
-    /// Of the calls that do not pace, and of those that do, at high and at normal priority.
-    traffic: [Traffic; 3],
-    /// A span that was closed between ticks, and has not been handed on.
-    closed: Option<Span>,
 }
 
 impl Quota {
@@ -134,10 +123,6 @@ impl Quota {
             lows: Lows::default(),
             lateness: Lateness::default(),
         }
-    }
-
-    pub(super) fn with_id(id: u32, quota: Self) -> Self {
-        Self { id, ..quota }
     }
 
     /// Takes every report in order of arrival. `client` is the bounded name of the call's client.
@@ -217,15 +202,7 @@ impl Quota {
         self.hold = self.hold.longer(hold);
         self.refused_until = self.refused_until.max(hold.until);
         let (unit, left) = (self.unit, self.newest.remaining.unwrap_or(0.0));
-        let Some(detail) = self.detail_mut() else { return };
-        detail.shadow.add_refusal(call.received);
-        if let Some(traffic) = detail.traffic.get_mut(class_of(call)) {
-            // A call of unknown size was larger than what was left.
-            let spending = &detail.shadow.spending;
-            let asked = call.requested.filter(|_| unit != Unit::Requests).or(unit.cost(&call.charge));
-            let asked = asked.unwrap_or(spending.noise.per_call().max(2.0 * left).min(spending.model.size / 4.0));
-            traffic.add_refused(call.sent(), asked, &spending.model);
-        }
+        self.detail_mut().into_iter().for_each(|detail| detail.count_refusal(call, unit, left));
     }
 
     /// The span that has ended, if one has. With `is_tick`, the open span ends now.
@@ -304,8 +281,8 @@ impl Quota {
     /// The worst case: the limiter that is safe to count on, and the lowest reading that may be the newest.
     pub fn worst_case(&self) -> Option<(Cautious, Reading)> {
         match self.shadow() {
-            Some(shadow) => Some((shadow.detector.cautious(), shadow.spending.last)),
-            None => self.newest.reading.map(|only| (Detector::new(&only).cautious(), only)),
+            Some(shadow) => Some((shadow.detector.cautious(shadow.reset_by), shadow.spending.last)),
+            None => self.newest.reading.map(|only| (Detector::new(&only).cautious(only.latest_reset()), only)),
         }
     }
 
@@ -333,18 +310,12 @@ impl Quota {
         }
     }
 
-    /// The captured calls that do not pace, or have a higher priority than this, where there is anything to go by.
+    /// The captured calls that do not pace, or have a higher priority than this.
     pub fn traffic_before(&self, priority: Priority, now: Steady) -> impl Iterator<Item = Traffic> {
         self.detail.iter().flat_map(move |detail| {
             let classes = detail.traffic[..=priority as usize].iter();
             classes.filter_map(move |traffic| traffic.as_of(now, &detail.shadow.spending.model))
         })
-    }
-
-    /// The calls that send no capture. The captures of `in_flight` units are known to be on their way.
-    pub fn unseen_traffic(&self, in_flight: f64) -> Option<Traffic> {
-        let detail = self.detail.as_ref().filter(|_| self.counter.is_none())?;
-        Some(Traffic::steady(detail.spenders.unaccounted_rate(in_flight)?, detail.spenders.mean_cost()))
     }
 
     /// What the captures alone have spent of a limit that no header reports.
@@ -374,49 +345,10 @@ impl Quota {
     }
 }
 
-impl Detail {
-    #[cold]
-    fn new(first: &Reading, client: &Label) -> Box<Self> {
-        let (shadow, spenders) = (Shadow::new(first), first_spender(first, client));
-        Box::new(Self { shadow, spenders, mixing: Mixing::default(), traffic: Default::default(), closed: None })
-    }
-
-    /// `cost` is what the capture says, and `shown` is how far its reading moved the total.
-    #[inline]
-    fn count_call(&mut self, call: &Call<'_>, client: &Label, unit: Unit, cost: Option<f64>, shown: f64) {
-        let model = &self.shadow.spending.model;
-        let estimate = || call.reserved.and_then(|reserved| unit.cost(&reserved.estimate));
-        let is_priced_now = call.is_served() && call.phase != Phase::Headers;
-        let Some(cost) = cost.or_else(|| is_priced_now.then(|| estimate().unwrap_or(shown))) else { return };
-        let cost = cost.min(model.size);
-        self.spenders.add(client, cost, call.duration.unwrap_or(0.0), call.received, model.window);
-        if let Some(traffic) = self.traffic.get_mut(class_of(call)).filter(|_| cost > 0.0) {
-            traffic.add(call.received, cost, model);
-        }
-    }
-
-    fn close_span(&mut self) -> Option<Span> {
-        self.shadow.close_span().inspect(|span| self.spenders.add_shown(span.spent.into()))
-    }
-}
-
-/// The first reading has no earlier one to compare with, so all that it shows is its own call.
-fn first_spender(first: &Reading, client: &Label) -> Spenders {
-    let (mut spenders, cost) = (Spenders::default(), first.cost.unwrap_or(0.0));
-    spenders.add(client, cost, 0.0, first.received, first.window.unwrap_or(DEFAULT_WINDOW));
-    spenders.add_shown(cost);
-    spenders
-}
-
-/// An index of [`Detail::traffic`]. Low priority comes before nothing, so it is past the end.
-fn class_of(call: &Call<'_>) -> usize {
-    call.paced_priority().map_or(0, |priority| 1 + priority as usize)
-}
-
 #[cfg(test)]
 #[test]
 fn a_quota_is_small_and_a_busy_one_about_three_kilobytes() {
     use super::history::MAX_SPANS;
     assert!(size_of::<Quota>() <= 560, "{}", size_of::<Quota>());
-    assert!(size_of::<Detail>() + MAX_SPANS * size_of::<Span>() <= 2800, "{}", size_of::<Detail>());
+    assert!(size_of::<Detail>() + MAX_SPANS * size_of::<Span>() <= 2900, "{}", size_of::<Detail>());
 }

@@ -85,3 +85,11 @@ fn a_word_is_no_url() {
         assert_eq!(wait(&agent.url, &format!("--url {url}")), (0, String::new(), String::new()), "{url}");
     }
 }
+
+#[test]
+fn a_near_miss_of_a_providers_name_is_pointed_out() {
+    let agent = agent();
+    let (code, _, error) = wait(&agent.url, "--provider opnai");
+    assert!(code == 0 && error.contains("did you mean openai?"), "{code} {error}");
+    assert_eq!(wait(&agent.url, "--provider openai"), (0, String::new(), String::new()));
+}

@@ -72,14 +72,15 @@ fn a_full_queue_is_a_counted_503() {
 }
 
 #[test]
-fn stopping_lets_every_waiter_go() {
+fn stopping_hands_every_waiter_back_with_its_turn() {
     let mut agent = agent();
     granted(&agent, tokens(1000));
     let waiters = [(); 3].map(|()| queue(&agent, tokens(1)));
     assert!(agent.stop().success());
-    for waiter in waiters {
-        assert_eq!(waiter.join().unwrap(), (503, json!({"error": "the agent is stopping; go ahead"})));
-    }
+    let answers = waiters.map(|waiter| waiter.join().unwrap());
+    assert!(answers.iter().all(|(status, answer)| *status == 503 && answer["error"].to_string().contains("stopping")));
+    let turns = answers.map(|(_, answer)| answer["retry_after"].as_f64().unwrap());
+    assert!(turns[0] > 500.0 && turns[0] < turns[1] && turns[1] < turns[2], "{turns:?}");
 }
 
 #[test]

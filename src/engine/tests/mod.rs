@@ -90,3 +90,5 @@ mod ageing;
 mod bounds;
 mod counting;
 mod ordering;
+mod restarting;
+mod spenders;

@@ -1,9 +1,12 @@
 //! The pacer in simulated time, fed through the real dialects.
 
+mod checkout;
 mod declared;
+mod estates;
 mod gauges;
 mod provider;
 mod reported;
+mod sharing;
 mod storms;
 
 use std::sync::Arc;

@@ -146,7 +146,7 @@ fn check(storms: impl IntoIterator<Item = Storm>, most_throttled: f64, least_use
     let outcomes = storms.into_iter().zip(0..).map(|(storm, seed)| (storm, storm.run(seed)));
     let failures: Vec<_> =
         outcomes.filter(|(_, outcome)| outcome.throttled > most_throttled || outcome.used < least_used).collect();
-    assert!(failures.is_empty(), "{failures:#?}");
+    assert!(failures.is_empty(), "{failures:?}");
 }
 
 fn of_each_kind(storm: Storm) -> [Storm; 3] {

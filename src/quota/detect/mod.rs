@@ -40,6 +40,8 @@ pub struct Detector {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Cautious {
     pub limit: Limit,
+    /// The latest that the reported reset can be, unless it was rounded down.
+    pub reset_by: Option<Steady>,
     /// A sliding log stands in, since it is safe for any limiter, but the reset may yet turn out to refill the quota.
     pub is_stand_in: bool,
     /// How long after a report a call may be risked at the reset, to find out what has come back.
@@ -78,7 +80,7 @@ impl Detector {
         let is_fully_stated = reading.kind.is_some() && reading.window.is_some() && reading.reset.is_some();
         let is_as_before =
             (reading.kind, reading.window, reading.limit) == (self.stated_kind, self.stated_window, Some(self.size));
-        if is_fully_stated && is_as_before && !was_doubted {
+        if is_fully_stated && is_as_before && !was_doubted && !self.is_refill_doubted {
             return false;
         }
         self.has_limit |= reading.limit.is_some();
@@ -146,6 +148,7 @@ impl Detector {
             has_limit: self.has_limit,
             is_kind_sure: kind.is_some() && (is_kind_sure || stated_kind.is_some()),
             is_window_sure: sure_window.is_some(),
+            is_refill_doubted: self.is_refill_doubted,
         }
     }
 
@@ -156,11 +159,12 @@ impl Detector {
 
     /// Counting on a refill that does not come means refusals, so a token bucket must keep acting like one, and a
     /// reset must have been seen to fill a fixed window.
-    pub fn cautious(&self) -> Cautious {
+    pub fn cautious(&self, reset_by: Option<Steady>) -> Cautious {
         let (model, size) = (self.model(), self.size.max(1.0));
         let kind = self.kind(&model);
         let known = |kind, window| Cautious {
             limit: Limit { kind, size, window, offset: None },
+            reset_by,
             is_stand_in: false,
             least_trial_gap: 0.0,
         };
@@ -176,7 +180,8 @@ impl Detector {
             0.0 => DEFAULT_WINDOW,
             // A sliding log's reset is only its oldest call's.
             longest if is_sliding && !self.has_seen_whole_window => longest.max(DEFAULT_WINDOW),
-            longest => longest.max(1.0),
+            longest if self.has_seen_whole_window => longest.max(1.0),
+            longest => longest.max(self.stated_window.unwrap_or(1.0)),
         });
         match kind {
             Some(FixedWindow) if self.resets.are_sent => known(FixedWindow, window),

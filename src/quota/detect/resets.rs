@@ -149,7 +149,9 @@ impl Resets {
                 self.period.narrow(0.0, moved + slop);
                 self.restarts.add(CONVINCED);
             }
-        } else if reading.at < self.anchor.reset + lateness(reading) || moved <= 0.0 {
+        } else if reading.at < self.anchor.reset + lateness(reading)
+            || moved <= if reading.is_reset_coarse { ROUNDING } else { 0.0 }
+        {
             return;
         } else if used >= 5.0 && 2.0 * gap < (self.anchor.reset - self.anchor.at).max(2.0 * ROUNDING) {
             self.restarts.add(-1);

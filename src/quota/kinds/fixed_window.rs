@@ -6,7 +6,7 @@ use super::interface::{Checkpoint, Checkpoints, Refill, Rules, Terms, steps};
 use super::unknown::Unknown;
 use crate::model::Steady;
 use crate::quota::limit::{EPSILON, Level};
-use crate::quota::model::Model;
+use crate::quota::model::{DEFAULT_WINDOW, Model};
 use crate::quota::reading::{RESET_TOLERANCE, Reading, UNTIMED_LATENCY};
 use crate::quota::spending::Spending;
 
@@ -139,6 +139,10 @@ impl Rules for FixedWindow {
                 let both = spending.window_end.filter(|_| !reading.is_reset_instant).zip(reading.reset);
                 (fall.max(0.0), both.map(|(old, new)| old.clamp(new - UNTIMED_LATENCY, new)).or(window_end))
             }
+            // Until the kind is sure, a reset that passes and brings little back may be a sliding log's.
+            Place::Later if !model.is_kind_sure && !is_fresh_window(model, reading, last) => {
+                (fall.max(0.0), window_end)
+            }
             Place::Earlier => (fall.max(0.0), window_end),
             Place::Later => (model.used(reading.remaining) + unreported(spending, reading, window_end), window_end),
         };
@@ -169,6 +173,11 @@ impl Rules for FixedWindow {
             .chain(Checkpoint::of_later_windows(model, left, reach))
             .collect()
     }
+}
+
+fn is_fresh_window(model: &Model, new: &Reading, kept: &Reading) -> bool {
+    let has_refilled = model.used(new.remaining) <= model.used(kept.remaining) / 2.0 + 1.0;
+    has_refilled || new.at - kept.at >= model.window.max(DEFAULT_WINDOW)
 }
 
 /// From the last reading until the reset.

@@ -52,7 +52,7 @@ pub trait Refill {
     /// When all that has been spent is back.
     fn full_at(&self, terms: &Terms) -> Steady;
 
-    /// The most by which `demand`, a function of seconds from now, gets ahead of what comes back within one window.
+    /// At least the most by which `demand`, a function of seconds from now, gets ahead of what comes back in one window.
     fn shortfall(&self, terms: &Terms, demand: &dyn Fn(f64) -> f64) -> f64;
 }
 
@@ -63,6 +63,11 @@ pub trait Rules {
         // While one reset stands still, what remains only falls.
         let is_same = new.is_reset_instant && (new.reset? - kept.reset?).abs() < 0.1;
         (is_same && kept.reset? > new.at).then_some(new.remaining <= kept.remaining)
+    }
+
+    /// The rate of refill that explains why a later reading found more.
+    fn safe_refill(&self, _model: &Model) -> f64 {
+        0.0
     }
 
     /// The most that can have come back between `kept` and `at`, if there is a bound.

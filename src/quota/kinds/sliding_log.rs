@@ -135,6 +135,10 @@ impl Refill for Log {
 pub struct SlidingLog;
 
 impl Rules for SlidingLog {
+    fn safe_refill(&self, model: &Model) -> f64 {
+        model.sustained_rate()
+    }
+
     fn open_spent(&self, spending: &Spending) -> (f64, f64) {
         let (seconds, window) = (spending.open_seconds(), spending.model.window);
         if seconds >= window {

@@ -60,7 +60,8 @@ impl Refill for Deficit {
 
     fn shortfall(&self, terms: &Terms, demand: &dyn Fn(f64) -> f64) -> f64 {
         let behind = |seconds: f64| demand(seconds) - seconds * terms.limit.rate();
-        steps(terms.limit.window).map(behind).fold(demand(0.0), f64::max)
+        // Once it has built up, a reserve costs a token bucket nothing, so it can be generous.
+        2.5 * steps(terms.limit.window).map(behind).fold(demand(0.0), f64::max)
     }
 }
 
@@ -80,6 +81,10 @@ impl Rules for TokenBucket {
         let is_near_top = model.used(kept.remaining) <= model.sustained_rate() * UNTIMED_LATENCY;
         (is_near_top && new.at >= kept.at && new.date.zip(kept.date).is_none_or(|(new, kept)| new >= kept))
             .then_some(true)
+    }
+
+    fn safe_refill(&self, model: &Model) -> f64 {
+        if model.is_refill_doubted { 0.0 } else { model.sustained_rate() }
     }
 
     fn most_returned(&self, model: &Model, kept: &Reading, at: Steady) -> Option<f64> {

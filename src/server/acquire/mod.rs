@@ -18,6 +18,7 @@ use self::metrics::Ending;
 use self::waiting::{Reply, Waiters};
 use super::{Payload, Refusal};
 use crate::agent::Agent;
+use crate::dialect::Dialects;
 use crate::model::number;
 use crate::pacing::{Answer, Ask, Grant};
 
@@ -35,6 +36,8 @@ struct Granted<'a> {
     reservation: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     fallback_interval_ms: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warning: Option<String>,
 }
 
 pub fn routes(agent: &Arc<Agent>) -> Router {
@@ -60,7 +63,7 @@ async fn acquire(waiters: &Waiters, request: Request) -> Result<Response, Refusa
     Ok(match answer.inspect_err(|_| metrics.count(Ending::Unpaced))? {
         Answer::Granted(grant) => {
             metrics.granted(&grant, &waiters.agent);
-            granted(&grant)
+            granted(&grant, &waiters.agent.dialects.load())
         }
         Answer::NoRoom { retry_after, obstacle } => {
             metrics.count(Ending::NoRoom);
@@ -99,10 +102,23 @@ async fn read(agent: &Agent, request: Request) -> Result<Ask, Refusal> {
     request::read(&payload, &agent.dialects.load()).map_err(Refusal::bad_request)
 }
 
-fn granted(Grant { target, reservation, waited, fallback_interval, .. }: &Grant) -> Response {
+fn granted(
+    Grant { target, reservation, waited, fallback_interval, has_limits, .. }: &Grant,
+    dialects: &Dialects,
+) -> Response {
     let (provider, account, model) = (&target.provider, &target.account, &target.model);
     let waited_ms = (waited * 1e3).round() as u64;
+    let meant = if *has_limits { None } else { dialects.near_miss(provider) };
+    let warning = meant.map(|meant| format!("no limit is known for the provider {provider}; did you mean {meant}?"));
     let fallback_interval_ms = fallback_interval.map(|interval| (interval * 1e3).ceil() as u64);
-    Json(Granted { provider, account, model, waited_ms, reservation: reservation.to_string(), fallback_interval_ms })
-        .into_response()
+    Json(Granted {
+        provider,
+        account,
+        model,
+        waited_ms,
+        reservation: reservation.to_string(),
+        fallback_interval_ms,
+        warning,
+    })
+    .into_response()
 }
