@@ -5,6 +5,7 @@ mod support;
 
 mod commands;
 mod docs;
+mod exposition;
 mod layout;
 mod readme;
 
