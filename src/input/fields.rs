@@ -10,16 +10,6 @@ const LONGEST_ERROR_CODE: usize = 64;
 /// A container's name, a bar and a time.
 const PREFIX_WORDS: usize = 3;
 
-/// Lower case, with `_` for every separator.
-const FOLDED_BYTES: [u8; 256] = {
-    let (mut table, mut byte) = ([0; 256], 0);
-    while byte < table.len() {
-        table[byte] = if matches!(byte as u8, b'-' | b' ') { b'_' } else { (byte as u8).to_ascii_lowercase() };
-        byte += 1;
-    }
-    table
-};
-
 /// A field's name without its letter case and separators, so that `durationMs` is `duration_ms`.
 pub struct Folded {
     bytes: [u8; 32],
@@ -32,9 +22,9 @@ impl Folded {
     pub fn new(name: &str) -> Self {
         let mut folded = Self { bytes: [0; 32], length: 0 };
         if name.len() < folded.bytes.len() {
-            for byte in name.bytes().map(|byte| FOLDED_BYTES[usize::from(byte)]) {
-                folded.bytes[folded.length % folded.bytes.len()] = byte;
-                folded.length += usize::from(byte != b'_');
+            for byte in name.bytes().filter(|byte| !matches!(byte, b'_' | b'-' | b' ')) {
+                folded.bytes[folded.length] = byte.to_ascii_lowercase();
+                folded.length += 1;
             }
         }
         folded
@@ -91,32 +81,19 @@ pub fn url(host: &str, path: &str) -> Text<'static> {
 #[inline(always)]
 pub fn push_header<'a>(headers: &mut Vec<Header<'a>>, name: Text<'a>, value: Json<'a>) {
     if value.is_array() {
-        push_values(headers, name, value);
+        value.items(|value| push_value(headers, name.clone(), value));
     } else {
         push_value(headers, name, value);
     }
 }
 
-#[inline(never)]
-fn push_values<'a>(headers: &mut Vec<Header<'a>>, name: Text<'a>, values: Json<'a>) {
-    values.items(|value| push_value(headers, name.clone(), value));
-}
-
 #[inline(always)]
 fn push_value<'a>(headers: &mut Vec<Header<'a>>, name: Text<'a>, value: Json<'a>) {
-    let Some(value) = value.any_text() else { return };
-    // A push that cannot grow the vector writes the header in place. One that may goes by way of the stack.
-    if headers.len() != headers.capacity() && headers.len() <= MAX_HEADERS {
+    if headers.len() <= MAX_HEADERS
+        && let Some(value) = value.any_text()
+    {
         headers.push(Header { name, value });
-    } else if headers.len() <= MAX_HEADERS {
-        push_growing(headers, name, value);
     }
-}
-
-#[cold]
-#[inline(never)]
-fn push_growing<'a>(headers: &mut Vec<Header<'a>>, name: Text<'a>, value: Text<'a>) {
-    headers.push(Header { name, value });
 }
 
 /// Adds a `[name, value]` or a `{name, value}`, and says whether it was one.

@@ -12,9 +12,6 @@ use crate::model::{Header, Text};
 /// Enough for most captures, and small enough for the allocator's fastest path.
 const USUAL_HEADERS: usize = 16;
 
-/// Where log shippers and log exports put a line that they have not parsed.
-pub const LINE_FIELDS: [&str; 6] = ["message", "log", "@message", "_raw", "line", "textPayload"];
-
 #[derive(Default)]
 pub struct Object<'a> {
     /// Every member but the headers.
@@ -105,6 +102,12 @@ impl<'a> Object<'a> {
         if self.headers_field != HeadersField::Missing {
             return None;
         }
-        LINE_FIELDS.iter().find_map(|name| self.get(name).text().filter(|line| line.contains('{')))
+        let mut lines = self.members.iter().filter(|(name, _)| is_line_field(name));
+        lines.find_map(|(_, line)| line.text().filter(|line| line.contains('{')))
     }
+}
+
+/// Where log shippers and log exports put a line that they have not parsed.
+pub fn is_line_field(name: &str) -> bool {
+    matches!(name, "message" | "Message" | "MESSAGE" | "@message" | "log" | "_raw" | "line" | "Line" | "textPayload")
 }

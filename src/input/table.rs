@@ -8,7 +8,7 @@ use super::access_log;
 use super::fields::names_a_limit;
 use super::flaw::{Flaw, MAX_HEADERS, MAX_RECORD_BYTES};
 use super::json::Json;
-use super::object::{LINE_FIELDS, Object};
+use super::object::{Object, is_line_field};
 use super::output::Output;
 use crate::model::instant;
 
@@ -30,9 +30,7 @@ impl Table {
                 && !name.split(' ').any(|word| word.starts_with(|first: char| first.is_ascii_digit()))
         };
         let is_read = |name: &str| {
-            access_log::names_status(name)
-                || (names_a_limit(name) && !name.contains(' '))
-                || LINE_FIELDS.iter().any(|field| field.eq_ignore_ascii_case(name))
+            access_log::names_status(name) || (names_a_limit(name) && !name.contains(' ')) || is_line_field(name)
         };
         DELIMITERS.into_iter().find_map(|delimiter| {
             let columns = reader(delimiter, line).into_records().next()?.ok()?;
@@ -78,8 +76,8 @@ impl Table {
             }
         }
         let logged = row.iter().find_map(instant::from_utc_without_offset);
-        let line = LINE_FIELDS.iter().find_map(|name| object.get(name).text()).unwrap_or_default();
-        output.emit_object(&mut object, &line, logged)
+        let line = self.columns.iter().position(is_line_field).map_or("", |column| &row[column]);
+        output.emit_object(&mut object, line, logged)
     }
 }
 

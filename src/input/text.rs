@@ -31,9 +31,14 @@ pub fn is_printed_value(start: &[u8]) -> bool {
     PRINTED_VALUE.is_match(start)
 }
 
+/// A paste may have a few such lines, from the application's own server.
+fn is_plain_access_log(text: &[u8]) -> bool {
+    2 * PLAIN_ACCESS_LOG.find_iter(text).count() > text.trim_ascii().split(|byte| *byte == b'\n').count()
+}
+
 /// Why text that starts like this gave no response, and what to do about it.
 pub fn unreadable(start: &[u8]) -> Flaw {
-    Flaw::malformed(if PLAIN_ACCESS_LOG.is_match(start) {
+    Flaw::malformed(if is_plain_access_log(start) {
         "this is a plain-text access log, which has no rate-limit headers; for nginx, add `log_format ratewatch` from \
          deploy/sources/nginx.conf, which has the formats of other proxies beside it"
     } else {
@@ -76,7 +81,7 @@ impl Text {
         if !is_end && !is_full {
             return Ok(Progress::NeedsMore);
         }
-        let is_plain_log = PLAIN_ACCESS_LOG.is_match(window);
+        let is_plain_log = is_plain_access_log(window);
         let mut found = if is_plain_log { Vec::new() } else { paste::responses(&String::from_utf8_lossy(window)) };
         // The last response may go on in the next window.
         let unfinished = found.pop_if(|last| !is_end && last.first_line > 0);

@@ -6,18 +6,19 @@ use std::hash::BuildHasher;
 use smallvec::{SmallVec, smallvec};
 
 use crate::metrics::{Series, Value};
+use crate::model::Steady;
 
 /// A counter's value, or a histogram's sum and counts, over `start..end`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Total {
-    pub start: f64,
-    pub end: f64,
+    pub start: Steady,
+    pub end: Steady,
     pub sum: f64,
     pub counts: SmallVec<[u64; 1]>,
 }
 
 impl Total {
-    pub fn new(value: Value<'_>, start: f64, end: f64) -> Self {
+    pub fn new(value: Value<'_>, start: Steady, end: Steady) -> Self {
         match value {
             Value::Number(sum) => Self { start, end, sum, counts: smallvec![] },
             Value::Histogram { counts, sum, .. } => Self { start, end, sum, counts: counts.into() },
@@ -57,7 +58,7 @@ impl Deltas {
     }
 
     /// After a whole export that ended at `end`, forgets the series that were not in it.
-    pub fn forget_older(&mut self, end: f64) {
+    pub fn forget_older(&mut self, end: Steady) {
         self.delivered.retain(|_, total| total.end == end);
     }
 }

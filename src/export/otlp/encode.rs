@@ -50,7 +50,7 @@ impl<'a, F: FnMut(Vec<Metric>) -> bool> Encoder<'a, F> {
             self.flush();
         }
         if let Some(deltas) = self.deltas.filter(|_| !self.has_failed) {
-            deltas.forget_older(self.now.steady.0);
+            deltas.forget_older(self.now.steady);
         }
     }
 
@@ -64,7 +64,7 @@ impl<'a, F: FnMut(Vec<Metric>) -> bool> Encoder<'a, F> {
 
     fn total(&mut self, series: &Series<'_>) -> Total {
         let total =
-            Total::new(series.value, series.since.unwrap_or(self.started).min(self.now.steady).0, self.now.steady.0);
+            Total::new(series.value, series.since.unwrap_or(self.started).min(self.now.steady), self.now.steady);
         match &mut self.deltas {
             Some(deltas) if !matches!(self.family.data, Some(Data::Gauge(_))) => {
                 deltas.undelivered(&self.family.name, series, total)
@@ -104,7 +104,7 @@ impl<F: FnMut(Vec<Metric>) -> bool> Sink for Encoder<'_, F> {
             self.metrics.push(self.family.clone());
         }
         let total = self.total(&series);
-        let nanos = |steady| (self.now.to_wall(Steady(steady)) * 1e6) as u64 * 1000;
+        let nanos = |steady| (self.now.to_wall(steady) * 1e6) as u64 * 1000;
         let (start_time_unix_nano, time_unix_nano) = (nanos(total.start), nanos(total.end));
         let attributes = series.labels().map(attribute).collect();
         match (self.metrics.last_mut().and_then(|metric| metric.data.as_mut()), series.value) {

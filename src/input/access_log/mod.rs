@@ -51,6 +51,9 @@ pub fn is_message(object: &Object<'_>) -> bool {
 pub fn capture<'a>(object: &mut Object<'a>, earlier: &mut Vec<Capture<'a>>) -> Decoded<'a> {
     let mut line = Line::default();
     line.capture.headers = std::mem::take(&mut object.headers);
+    if line.capture.headers.is_empty() {
+        line.other_headers.reserve(object.members.len());
+    }
     roles::with_names(|names| {
         object.members.iter().try_for_each(|(field, value)| line.read_field(field, *names.look_up(field), *value))
     })?;
@@ -215,11 +218,11 @@ impl<'a> Line<'a> {
 
         let url = self.capture.url.take().filter(|url| !url.starts_with('/')).or_else(|| self.url());
         let mut headers = std::mem::take(&mut self.capture.headers);
-        let own = headers.len();
-        for header in self.other_headers {
-            if !headers[..own].iter().any(|known| known.name == header.name) {
-                headers.push(header);
-            }
+        if headers.is_empty() {
+            headers = self.other_headers;
+        } else {
+            self.other_headers.retain(|header| !headers.iter().any(|known| known.name == header.name));
+            headers.append(&mut self.other_headers);
         }
         Ok(Capture {
             headers,

@@ -9,7 +9,8 @@ use super::pattern::pattern;
 /// Errors come as JSON in a string in JSON, three deep at most in practice.
 const MAX_ESCAPE_LEVELS: usize = 3;
 
-pattern!(COLOUR = r"\x1b\[[0-9;]*[a-z] | \x{feff}");
+// A colour, a byte order mark, or the backslash with which an editor marks a wrapped line.
+pattern!(MARKUP = r"(?mR) \x1b\[[0-9;]*[a-z] | \x{feff} | \\$");
 pattern!(ESCAPE = r#"\\([\\"'/nrt])"#);
 // A quoted prompt or completion, with the name before it.
 pattern!(
@@ -29,7 +30,7 @@ pub fn plain(text: &str) -> String {
         '\u{a0}' | '\u{2500}'..='\u{257f}' => ' ',
         other => other,
     };
-    COLOUR.replace_all(text, "").chars().map(plain).collect()
+    MARKUP.replace_all(text, "").chars().map(plain).collect()
 }
 
 /// Without backslashes. Prompts and completions are emptied at each level of them, so that nothing in them is taken

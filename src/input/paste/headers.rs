@@ -18,6 +18,7 @@ pattern!(
     SEPARATOR = r#"^ (?:
         ["'] \s*,\s* ["']?value["']? \s*[:=]    # {name: "a", value: "1"}
       | ["'] \s*, \s*                           # ("a", "1")
+      | ' : \s*                                 # Node breaks a long line here
       | ["'`*\]]* [\ \t]* (?: => | -> | : | = ) \**
     )"#
 );
@@ -42,6 +43,13 @@ pattern!(
     SURELY_A_HEADER =
         r"^ (?: x | access | content | set | cache | strict | alt | user ) - | ^ (?: date | authorization | cookie ) $"
 );
+
+// Beside the usual names: Shopify's, Salesforce's, Meta's, Binance's and Codex's, for example.
+pattern!(OTHER_LIMIT = r"^ (?: x | sforce ) - .* (?: limit | quota | usage | used | remaining )");
+
+pub fn is_about_limits(name: &str) -> bool {
+    names_a_limit(name) || OTHER_LIMIT.is_match(name)
+}
 
 pub struct Found {
     pub header: Header<'static>,
@@ -74,7 +82,7 @@ pub fn find_all(text: &str) -> Vec<Found> {
 fn value_after<'a>(name: &str, rest: &'a str, is_line_start: bool) -> Option<(&'a str, usize)> {
     let next_line = NEXT_LINE.find(rest).filter(|_| is_line_start);
     let strict = next_line.or_else(|| SEPARATOR.find(rest));
-    let separator = strict.or_else(|| LOOSE_SEPARATOR.find(rest).filter(|_| names_a_limit(name)))?;
+    let separator = strict.or_else(|| LOOSE_SEPARATOR.find(rest).filter(|_| is_about_limits(name)))?;
     let start = separator.end() + WRAPPING.find(&rest[separator.end()..])?.end();
     let text = &rest[start..];
     let (value, end) = match QUOTED.captures(text).and_then(|quoted| quoted.iter().skip(1).flatten().next()) {
@@ -97,7 +105,7 @@ fn bare_value(text: &str, is_after_equals: bool) -> Option<&str> {
     let mut depth = 0;
     let end = text.find(|letter| {
         depth += i32::from(matches!(letter, '(' | '[' | '{')) - i32::from(matches!(letter, ')' | ']' | '}'));
-        depth < 0 || matches!(letter, '\r' | '\n' | '|')
+        depth < 0 || matches!(letter, '\r' | '\n' | '\t' | '|')
     });
     let line = &text[..end.unwrap_or(text.len())];
     // A quote that is never closed: the paste was cut, perhaps inside a number.

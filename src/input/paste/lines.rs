@@ -3,7 +3,6 @@
 use super::pattern::pattern;
 use super::status::{self, Kind, Mention};
 use super::{clean, headers, url};
-use crate::input::fields::names_a_limit;
 use crate::input::flaw::MAX_HEADERS;
 use crate::model::Header;
 
@@ -79,7 +78,7 @@ pub fn first_response(lines: &[Line]) -> usize {
 
 /// Lists such as `RateLimit-Policy` may be sent as several headers.
 fn has_one_value(header: &Header<'_>) -> bool {
-    names_a_limit(&header.name) && !header.value.contains([';', '='])
+    headers::is_about_limits(&header.name) && !header.value.contains([';', '='])
 }
 
 fn is_another_response(earlier: &Mention, later: &Mention) -> bool {

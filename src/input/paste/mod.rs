@@ -12,7 +12,7 @@ mod url;
 
 use self::lines::Line;
 use self::status::Kind;
-use super::fields::{self, names_a_limit};
+use super::fields;
 use super::flaw::MAX_HEADERS;
 use crate::model::{Capture, Header};
 
@@ -47,7 +47,7 @@ pub fn responses(text: &str) -> Vec<Pasted> {
 }
 
 fn response(lines: &[Line], source: &[&str], request_url: Option<&String>) -> Option<Capture<'static>> {
-    let has_limits = |line: &Line| line.headers.iter().any(|header| names_a_limit(&header.name));
+    let has_limits = |line: &Line| line.headers.iter().any(|header| headers::is_about_limits(&header.name));
     let first = lines.iter().position(|line| line.mention.is_some() || has_limits(line))?;
     let mentions = || lines.iter().filter_map(|line| line.mention.as_ref());
     let status = mentions().filter(|mention| mention.kind != Kind::Hinted).chain(mentions()).find_map(|it| it.status);

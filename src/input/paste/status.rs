@@ -8,11 +8,11 @@ pattern!(
       | (?: status (?:[\ _-]?code)? | (?: error | response | http ) [\ _-]?code | \bhttp | \bresponse | responded\ with )
         (?: \ of | \ is | \ was )? ["'\]]? \ * (?: : | => | = | \ ) \ * ["'(\[]*
       | <-- \ )
-    (?P<code> [1-5][0-9]{2} ) (?: [^0-9a-z.] | \.?$ | \.\s )
+    (?P<code> [1-5][0-9]{2} ) (?: [^0-9a-z.] | \.?$ | \.\s | (?-i:[A-Z][a-z]) )
     | (?: error | exception | exhausted | toomanyrequests | returned | https?://\S+ ) \]? :? \ + ["'(\[]?
-      (?P<failure> [45][0-9]{2} ) (?: [^0-9a-z.] | \.?$ | \.\s )
+      (?P<failure> [45][0-9]{2} ) (?: [^0-9a-z.] | \.?$ | \.\s | (?-i:[A-Z][a-z]) )
     | \b (?P<before_reason> [1-5][0-9]{2} ) :? \ [(-]? \ ?
-      (?: ok\b | too\ ?many\ ?requests | forbidden | bad\ request | unauthorized | payment\ required
+      (?: ok\b | too\ ?many | forbidden | bad\ request | unauthorized | payment\ required
         | service\ unavailable | (?: client | server ) \ error | resource.exhausted )"#
 );
 pattern!(
@@ -27,7 +27,7 @@ pattern!(
     | throttl (?: ed | ing ) | too\ ?many\ ? (?: requests | tokens | concurrent ) | request\ too\ large | slow\ ?down
     | resource (?: \ has\ been )? [\ _]? exhausted | overloaded | insufficient_quota | credit\ balance
     | (?: quota | limit | throughput ) [\ _]? (?: exceeded | reached )
-    | (?: exceed (?: ed | s )? | reached | hit ) \ [^.]{0,80} (?: quota | limit )"
+    | (?: exceed (?: ed | s )? | reached | hit ) \ [^.]{0,80} (?: quota | limit | per\ (?: second | minute | hour | day ) )"
 );
 pattern!(TUNNEL = r"connection\ established | connect\ tunnel");
 

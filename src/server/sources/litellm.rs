@@ -1,5 +1,5 @@
-//! `POST /v1/litellm`. LiteLLM posts hundreds of records with their prompts, and discards a batch that fails. So the
-//! body is read as it comes, a record at a time, and a request waits for its turn rather than be rejected.
+//! `POST /v1/litellm`. LiteLLM posts hundreds of records with their prompts, and discards a batch that fails. So a
+//! large body is read as it comes, a record at a time, and a request waits for its turn rather than be rejected.
 
 use std::io::BufReader;
 use std::num::NonZeroUsize;
@@ -8,6 +8,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::routing::post;
+use http_body::Body;
 use lru::LruCache;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
@@ -17,12 +18,14 @@ use super::streamed::Streamed;
 use crate::agent::{Agent, Source};
 use crate::input;
 use crate::model::{Capture, Label, Observation};
-use crate::server::body::bad_gzip;
+use crate::server::body::{Payload, bad_gzip, is_gzip};
 use crate::server::captures::Receipt;
 use crate::server::refusal::Refusal;
 
 /// Each takes a thread, and memory for one record.
 const MAX_READERS: usize = 8;
+/// A body up to this size is read whole, which needs no thread.
+const LARGEST_WHOLE_BYTES: u64 = 1 << 20;
 const READ_BYTES: usize = 64 * 1024;
 const MAX_DEPLOYMENTS: NonZeroUsize = NonZeroUsize::new(10_000).unwrap();
 
@@ -44,32 +47,42 @@ pub fn routes(agent: &Arc<Agent>) -> Router {
 }
 
 async fn receive(State(receiver): State<Arc<Receiver>>, request: Request) -> Result<Receipt, Refusal> {
+    let largest_whole = LARGEST_WHOLE_BYTES.min(receiver.agent.settings().capacity.max_body.as_u64());
+    if request.body().size_hint().exact().is_some_and(|size| size <= largest_whole) && !is_gzip(&request)? {
+        let (payload, mut receipt) = (Payload::read(&receiver.agent, request).await?, Receipt::default());
+        payload.decode(|body| input::decode(body, |record| receiver.take(record, &mut receipt)));
+        return Ok(receipt);
+    }
     let turn = receiver.readers.clone().acquire_owned().await;
     let reading = receiver.agent.clone().feeders.spawn_blocking(move || {
         let _turn = turn;
-        receiver.ingest(request)
+        receiver.read_stream(request)
     });
     reading.await.expect("reading does not panic")
 }
 
 impl Receiver {
     /// The records before the place where a body breaks are kept.
-    fn ingest(&self, request: Request) -> Result<Receipt, Refusal> {
+    fn read_stream(&self, request: Request) -> Result<Receipt, Refusal> {
         let mut body = Streamed::new(request, self.agent.settings().capacity.client_timeout)?;
         let mut receipt = Receipt::default();
         let result = input::read(ClipStrings::new(BufReader::with_capacity(READ_BYTES, &mut body)), |record| {
-            match record {
-                Ok(capture) => {
-                    // A batch for each record, since a batch has one time and a body may take long to come.
-                    let mut batch = self.agent.batch(&self.source);
-                    batch.apply(self.with_account(capture, batch.normalize(capture)));
-                    receipt.accepted += 1;
-                }
-                Err(rejection) => receipt.reject(&self.agent, &rejection),
-            }
+            self.take(record, &mut receipt);
             Ok(())
         });
         result.map(|()| receipt).map_err(|error| body.failure.unwrap_or_else(|| bad_gzip(&error)))
+    }
+
+    fn take(&self, record: input::Record<'_>, receipt: &mut Receipt) {
+        match record {
+            Ok(capture) => {
+                // A batch for each record, since a batch has one time and a body may take long to come.
+                let mut batch = self.agent.batch(&self.source);
+                batch.apply(self.with_account(capture, batch.normalize(capture)));
+                receipt.accepted += 1;
+            }
+            Err(rejection) => receipt.reject(&self.agent, &rejection),
+        }
     }
 
     /// Some records lack the provider's account header, such as those of streams from `/v1/messages`. A deployment

@@ -14,7 +14,7 @@ use crate::dialect::{Dialects, sending};
 use crate::input::Rejection;
 use crate::input::otlp::{self, Span};
 use crate::metrics::catalog;
-use crate::model::{Capture, Header, Label, Observation, Outcome};
+use crate::model::{Capture, Header, Label, Observation, Outcome, Steady};
 use crate::server::refusal::Refusal;
 
 /// Spans are joined this many at a time, which bounds a request's memory. It is a Collector's default batch.
@@ -103,11 +103,11 @@ impl Traces {
     }
 
     /// Changes the join, then applies whatever it let go of.
-    fn with_join(&self, batch: &mut Batch<'_>, change: impl FnOnce(&mut Join, f64)) {
+    fn with_join(&self, batch: &mut Batch<'_>, change: impl FnOnce(&mut Join, Steady)) {
         let mut join = self.join.lock();
-        change(&mut join, self.agent.now().steady.0);
+        change(&mut join, self.agent.now().steady);
         if self.agent.stopping.is_cancelled() {
-            join.expire(f64::INFINITY);
+            join.expire(Steady::NEVER);
         }
         let output = join.take_output();
         self.held.set(join.held() as f64);

@@ -18,7 +18,7 @@ use smallvec::SmallVec;
 pub use self::event::{Event, Failure, ModelCall, Response};
 use self::seen::Seen;
 use crate::input::otlp::SpanId;
-use crate::model::{Label, Observation, Outcome, Phase, ScopeId, Usage};
+use crate::model::{Label, Observation, Outcome, Phase, ScopeId, Steady, Usage};
 
 /// Two of the SDKs' 5 s batches. A refusal waits no longer, since an alert may depend on it.
 const SHORT_WAIT: f64 = 10.0;
@@ -42,7 +42,7 @@ pub struct Output {
 
 struct Held {
     response: Response,
-    until: f64,
+    until: Steady,
 }
 
 type Siblings = SmallVec<[Held; 1]>;
@@ -93,7 +93,7 @@ impl Default for Join {
 
 impl Join {
     /// Takes a batch of spans in any order.
-    pub fn add(&mut self, events: &mut Vec<Event>, now: f64) {
+    pub fn add(&mut self, events: &mut Vec<Event>, now: Steady) {
         for model_call in events.iter().filter_map(|event| event.model_call.as_ref()) {
             self.services.put(model_call.client.clone(), Service::SendsParents);
         }
@@ -116,7 +116,7 @@ impl Join {
     }
 
     /// Lets go of the responses that have waited long enough.
-    pub fn expire(&mut self, now: f64) {
+    pub fn expire(&mut self, now: Steady) {
         let mut expired = Vec::new();
         self.waiting.retain(|parent, all| {
             let late = take_where(all, |held| held.until <= now);
@@ -147,7 +147,7 @@ impl Join {
         std::mem::take(&mut self.output)
     }
 
-    fn add_one(&mut self, event: Event, now: f64) {
+    fn add_one(&mut self, event: Event, now: Steady) {
         let is_counted = event.response.is_some() || event.model_call.is_some();
         if is_counted && event.id.is_some_and(|id| !self.seen.insert(id, event.ended)) {
             self.output.duplicates += u64::from(event.response.is_some());

@@ -32,7 +32,7 @@ fn output(join: &mut Join) -> Vec<String> {
 }
 
 fn add(join: &mut Join, events: impl IntoIterator<Item = Event>) -> Vec<String> {
-    join.add(&mut events.into_iter().collect(), 0.0);
+    join.add(&mut events.into_iter().collect(), Steady(0.0));
     output(join)
 }
 
@@ -40,9 +40,9 @@ fn add(join: &mut Join, events: impl IntoIterator<Item = Event>) -> Vec<String> 
 fn a_late_parent_adds_its_usage_and_no_second_response() {
     let mut join = Join::default();
     assert!(add(&mut join, [http(2, 1, 200)]).is_empty());
-    join.expire(SHORT_WAIT - 1.0);
+    join.expire(Steady(SHORT_WAIT - 1.0));
     assert_eq!(join.held(), 1);
-    join.expire(SHORT_WAIT);
+    join.expire(Steady(SHORT_WAIT));
     assert_eq!(output(&mut join), ["200//0"]);
     assert_eq!(add(&mut join, [with_model(http(1, 0, 200))]), ["usage/m/21"]);
 }
@@ -51,7 +51,7 @@ fn a_late_parent_adds_its_usage_and_no_second_response() {
 fn a_refusal_waits_less_than_a_success() {
     let mut join = Join::default();
     add(&mut join, [with_model(span(9, 0)), http(3, 1, 429), http(2, 1, 200)]);
-    join.expire(SHORT_WAIT);
+    join.expire(Steady(SHORT_WAIT));
     assert_eq!(output(&mut join), ["429//0"]);
     assert_eq!(add(&mut join, [with_model(span(1, 0))]), ["200/m/21"]);
 }
@@ -70,7 +70,7 @@ fn nothing_waits_for_a_parent_that_cannot_help() {
 fn a_service_that_sends_no_parents_stops_waiting_until_it_does() {
     let mut join = Join::default();
     add(&mut join, (1..=u64::from(ORPHANS_TO_GIVE_UP)).map(|n| http(n + 100, n, 200)));
-    join.expire(SHORT_WAIT);
+    join.expire(Steady(SHORT_WAIT));
     assert_eq!(join.take_output().timed_out, u64::from(ORPHANS_TO_GIVE_UP));
     assert_eq!(add(&mut join, [http(202, 201, 429)]), ["429//0"]);
     assert!(add(&mut join, [with_model(span(300, 0)), http(402, 401, 429)]).is_empty());
@@ -96,7 +96,7 @@ fn a_batch_that_is_sent_again_adds_nothing() {
 fn past_the_limit_responses_go_on_at_once() {
     let mut join = Join::default();
     let count = MAX_HELD as u64 + 5;
-    join.add(&mut (1..=count).map(|n| http(n + count, n, 429)).collect(), 0.0);
+    join.add(&mut (1..=count).map(|n| http(n + count, n, 429)).collect(), Steady(0.0));
     let output = join.take_output();
     assert_eq!((join.held(), output.responses.len(), output.had_no_room), (MAX_HELD, 5, 5));
 }
@@ -140,7 +140,7 @@ fn a_response_that_our_proxy_reported_is_not_counted_through_its_parent() {
 
     let mut join = Join::default();
     add(&mut join, [reported()]);
-    join.expire(LONG_WAIT);
+    join.expire(Steady(LONG_WAIT));
     assert!(add(&mut join, [with_model(http(1, 0, 200))]).is_empty());
 }
 
