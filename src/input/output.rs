@@ -6,7 +6,7 @@ use super::fields;
 use super::flaw::{Decoded, Flaw, Record};
 use super::object::Object;
 use super::paste;
-use super::record::Format;
+use super::record::{self, Format};
 
 pub struct Output<'e> {
     each: &'e mut dyn FnMut(Record<'_>) -> io::Result<()>,
@@ -23,7 +23,7 @@ impl<'e> Output<'e> {
         Self { each, records: 0, has_records: false, has_pastes: false }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn emit(&mut self, decoded: Decoded<'_>) -> io::Result<()> {
         self.records += 1;
         match decoded {
@@ -64,6 +64,9 @@ impl<'e> Output<'e> {
         let mut decoded = format.decode(object, &mut earlier);
         if let Ok(Some(capture)) = &mut decoded {
             capture.time = capture.time.or(logged);
+            if !matches!(capture.status, Some(..400)) && capture.body.is_none() {
+                capture.body = record::error_in(object);
+            }
         }
         for attempt in earlier.iter().filter(|attempt| Flaw::check(attempt).is_ok()) {
             (self.each)(Ok(attempt))?;

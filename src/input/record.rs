@@ -40,7 +40,7 @@ impl Format {
         if object.members.len() > MAX_HEADERS {
             return Err(Flaw::too_many_headers());
         }
-        let mut decoded = match self {
+        match self {
             Self::Native if object.headers_field == HeadersField::Invalid => Err(fields::bad_headers()),
             Self::Native => native::capture(object, earlier),
             Self::Caddy => access_log::caddy(object),
@@ -50,20 +50,12 @@ impl Format {
             Self::AccessLog => access_log::capture(object, earlier),
             Self::LogMessage => Ok(None),
             Self::Unknown => Err(Flaw::malformed("headers: missing, and the record has no `status` either")),
-        };
-        if let Ok(Some(capture)) = &mut decoded
-            && !matches!(capture.status, Some(..400))
-            && capture.body.is_none()
-        {
-            capture.body = error_in(object);
         }
-        decoded
     }
 }
 
 /// A logged error has its body under another name, and a pasted body may have a status of its own.
-#[cold]
-fn error_in<'a>(object: &Object<'a>) -> Option<Text<'a>> {
+pub fn error_in<'a>(object: &Object<'a>) -> Option<Text<'a>> {
     let names = ["responseBody", "response_body", "error", "errors", "message", "detail", "msg"];
     let parts = names.into_iter().filter_map(|name| object.get(name).any_text());
     parts.reduce(|all, part| format!("{all} {part}").into())

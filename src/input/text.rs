@@ -14,6 +14,7 @@ use super::record::Format;
 
 /// Text is read this much at a time. It is far more than a person pastes.
 const WINDOW_BYTES: usize = 1 << 20;
+const LONGEST_INDENTED_RECORD: usize = 8 * 1024;
 
 /// The common log format of nginx and Apache, and the default formats of Envoy and Traefik.
 static PLAIN_ACCESS_LOG: LazyLock<Regex> = LazyLock::new(|| {
@@ -100,7 +101,8 @@ impl Text {
         for line in window[self.searched.min(window.len())..].split_inclusive(|byte| *byte == b'\n') {
             let before = &window[..self.searched];
             // An object that starts a line may go on over several.
-            let candidate = if line.trim_ascii_end() == b"{" { &window[self.searched..] } else { line };
+            let ahead = &window[self.searched..window.len().min(self.searched + LONGEST_INDENTED_RECORD)];
+            let candidate = if line.trim_ascii_end() == b"{" { ahead } else { line };
             self.searched += line.len();
             if is_record(valid_start(candidate))
                 && (std::mem::replace(&mut self.has_one_record, true)

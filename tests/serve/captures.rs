@@ -29,13 +29,13 @@ fn one_an_array_ndjson_and_gzip_are_all_taken() {
 #[test]
 fn a_bad_record_is_named_and_costs_only_itself() {
     let agent = Agent::start();
-    let response = agent.post("/v1/captures", format!("{0}\n{{\"status\": 200}}\n{{oops\n{0}\n", openai("org", 100)));
+    let response = agent.post("/v1/captures", format!("{0}\n{{\"state\": 200}}\n{{oops\n{0}\n", openai("org", 100)));
     assert_eq!(response.status(), 200);
     let receipt: Value = response.json().unwrap();
     assert_eq!((&receipt["accepted"], &receipt["rejected"]), (&json!(2), &json!(2)), "{receipt}");
     let error = receipt["errors"][0].as_str().unwrap();
     assert!(error.contains('2') && error.contains("headers"), "{error}");
-    for nothing_good in ["", "{\"status\": 200}", "<html>"] {
+    for nothing_good in ["", "{\"state\": 200}", "<html>"] {
         assert_eq!(agent.post("/v1/captures", nothing_good).status(), 400, "{nothing_good}");
     }
     assert_eq!(agent.scrape().sum("ratewatch_dropped_total", &[]), 4.0);

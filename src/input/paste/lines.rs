@@ -6,6 +6,9 @@ use super::{clean, headers, url};
 use crate::input::flaw::MAX_HEADERS;
 use crate::model::Header;
 
+/// Each line is compared with this many earlier ones at most.
+const MAX_MENTIONS: usize = 32;
+
 pattern!(STACK_FRAME = r#"^ \s* (?: at\ \S+ (?: \ ?\( | :[0-9] ) | at\ async\ | file\ "[^"]*",\ line\ | raise\ )"#);
 
 #[derive(Default)]
@@ -59,7 +62,7 @@ pub fn first_response(lines: &[Line]) -> usize {
                 is_status_first |= known.is_empty();
                 retold_at = (is_status_first && !known.is_empty()).then_some(index);
             }
-            if mentions.len() < MAX_HEADERS {
+            if mentions.len() < MAX_MENTIONS {
                 mentions.push(mention);
             }
         }
@@ -83,11 +86,14 @@ fn has_one_value(header: &Header<'_>) -> bool {
 
 fn is_another_response(earlier: &Mention, later: &Mention) -> bool {
     let is_sure = |mention: &Mention| matches!(mention.kind, Kind::StatusLine | Kind::Stated);
-    let wording = |mention: &'_ Mention| mention.prefix.replace(|letter: char| letter.is_ascii_digit(), "");
     let is_logged_again = || {
         // A chain of exceptions repeats its line exactly, where a log has a new time or count.
-        (later.kind == Kind::StatusLine || earlier.prefix != later.prefix) && wording(earlier) == wording(later)
+        (later.kind == Kind::StatusLine || earlier.prefix != later.prefix) && wording(earlier).eq(wording(later))
     };
     (is_sure(earlier) && is_sure(later) && earlier.status != later.status)
         || (earlier.kind == later.kind && is_logged_again())
+}
+
+fn wording(mention: &Mention) -> impl Iterator<Item = u8> {
+    mention.prefix.bytes().filter(|byte| !byte.is_ascii_digit())
 }
