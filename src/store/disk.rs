@@ -19,7 +19,7 @@ const RETRY_SECONDS: (f64, f64) = (1.0, 30.0);
 pub struct Disk {
     path: Option<PathBuf>,
     /// Dropped before the directory's lock is. It may be readable while it cannot be written.
-    store: Option<Database>,
+    database: Option<Database>,
     directory: Option<Directory>,
     outage: Option<Outage>,
     /// The last file that was set aside.
@@ -42,7 +42,7 @@ impl Disk {
         fault::REASONS.iter().for_each(|reason| _ = failures.with_label_values(&[reason]));
         Self {
             path: agent.settings().data_dir.clone().or_else(directory::default_path),
-            store: None,
+            database: None,
             directory: None,
             outage: None,
             set_aside: None,
@@ -54,7 +54,7 @@ impl Disk {
 
     /// Opens the file and reads its log. Only a second agent on the directory is an error.
     pub fn start(&mut self) -> anyhow::Result<Option<Restored>> {
-        let fault = match self.open().and_then(|store| log::read(store)) {
+        let fault = match self.open().and_then(|database| log::read(database)) {
             Ok(restored) => return Ok(Some(restored)),
             Err(Fault::InUse) => anyhow::bail!(
                 "another agent is using {}; stop it, or give this one its own directory with --data-dir",
@@ -78,13 +78,13 @@ impl Disk {
 
     /// `None` if there is nothing to read, or reading fails.
     pub fn read<T>(&mut self, read: impl FnOnce(&Database) -> Result<T, Fault>) -> Option<T> {
-        read(self.store.as_ref()?).map_err(|fault| self.fail(fault)).ok()
+        read(self.database.as_ref()?).map_err(|fault| self.fail(fault)).ok()
     }
 
     /// Opens a failing file anew. Says whether the write was made.
     pub fn write(&mut self, write: impl FnOnce(&mut Database) -> Result<(), Fault>) -> bool {
-        let written = match &mut self.store {
-            Some(store) if self.outage.is_none() => write(store),
+        let written = match &mut self.database {
+            Some(database) if self.outage.is_none() => write(database),
             _ => self.open().and_then(write),
         };
         let is_written = written.map_err(|fault| self.fail(fault)).is_ok();
@@ -120,12 +120,12 @@ impl Disk {
             None => self.directory.insert(Directory::claim(self.path.as_deref().ok_or_else(no_home)?)?),
         };
         // SQLite shares its WAL index within a process, so a reader would keep the new connection from writing.
-        self.store.take_if(|database| database.is_read_only());
+        self.database.take_if(|database| database.is_read_only());
         match Database::open(directory) {
-            Ok(database) => Ok(self.store.insert(database)),
+            Ok(database) => Ok(self.database.insert(database)),
             Err(fault) => {
-                if self.store.is_none() && matches!(fault, Fault::DiskFull | Fault::Unwritable(_)) {
-                    self.store = Database::open_to_read(directory).ok();
+                if self.database.is_none() && matches!(fault, Fault::DiskFull | Fault::Unwritable(_)) {
+                    self.database = Database::open_to_read(directory).ok();
                 }
                 Err(fault)
             }
@@ -143,7 +143,7 @@ impl Disk {
         match (&fault, &self.directory) {
             (Fault::NewerVersion(_), _) => pause = f64::INFINITY,
             (Fault::Damaged(_), Some(directory)) => {
-                self.store.take().into_iter().for_each(Database::abandon);
+                self.database.take().into_iter().for_each(Database::abandon);
                 match directory.set_aside(wall_time()) {
                     Ok(path) => {
                         cause = format!("{cause} and was set aside as {}", path.display());

@@ -101,10 +101,10 @@ pub struct Restored {
     pub log_bytes: usize,
 }
 
-pub fn read(store: &Database) -> Result<Restored, Fault> {
+pub fn read(database: &Database) -> Result<Restored, Fault> {
     let (mut tracker, mut scopes) = (Tracker::default(), HashMap::new());
     let mut released = HashSet::new();
-    let log_bytes = store.read_log(|record| {
+    let log_bytes = database.read_log(|record| {
         // Releases come in runs, and each pass over the cases is long.
         if !released.is_empty() && !matches!(record, Record::Released(_)) {
             let released = std::mem::take(&mut released);

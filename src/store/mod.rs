@@ -1,7 +1,7 @@
 //! History in SQLite. Nothing here is on the ingest path: a thread drains the engine once a second.
 //!
-//! `keeper` holds the state, `writer` decides what goes to disk, `disk` deals with faults, `store` has the SQL, and `log`
-//! and `format` the blobs. `docs/history.md` describes the file.
+//! `service` holds the state, `writer` decides what goes to disk, `disk` deals with faults, `database` has the SQL, and
+//! `log` and `format` the blobs. `demand` keeps what plans read. `docs/history.md` describes the file.
 
 mod database;
 mod demand;
@@ -37,14 +37,14 @@ use crate::history::storm::{BucketName, Headroom, Listing, Query, Storm};
 /// Rounds come this long after each whole second, when the engine has ticked.
 const ROUND_PHASE: f64 = 0.25;
 /// How long a reader waits for a round that a slow disk holds up.
-const READER_PATIENCE: Duration = Duration::from_secs(8);
+const READER_TIMEOUT: Duration = Duration::from_secs(8);
 /// The samples that one plan replays at most, which take about half a second.
 const REPLAYED_SAMPLES: usize = 6_000_000;
 
 /// A cheap handle on the history. Its methods block.
 #[derive(Clone)]
 pub struct HistoryStore {
-    keeper: Arc<Mutex<HistoryService>>,
+    service: Arc<Mutex<HistoryService>>,
 }
 
 impl HistoryStore {
@@ -52,7 +52,7 @@ impl HistoryStore {
     pub fn start(agent: &Arc<Agent>) -> anyhow::Result<Self> {
         // Under `ulimit -f` this signal would end the process. Once it is handled, the write just fails.
         drop(signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?);
-        let keeper = Arc::new(Mutex::new(HistoryService::start(agent)?));
+        let service = Arc::new(Mutex::new(HistoryService::start(agent)?));
 
         let (stop, stopped) = mpsc::channel::<()>();
         let drained = agent.drained.clone();
@@ -60,13 +60,13 @@ impl HistoryStore {
             drained.cancelled().await;
             drop(stop);
         });
-        let (agent, flushing, store) = (agent.clone(), agent.writers.token(), Self { keeper: keeper.clone() });
+        let (agent, flushing, store) = (agent.clone(), agent.writers.token(), Self { service: service.clone() });
         std::thread::Builder::new().name("history".to_owned()).spawn(move || {
             let until_round = || Duration::from_secs_f64(1.0 - (agent.now().steady.0 - ROUND_PHASE).rem_euclid(1.0));
             while stopped.recv_timeout(until_round()) == Err(RecvTimeoutError::Timeout) {
-                keeper.lock().round();
+                service.lock().round();
             }
-            keeper.lock().stop();
+            service.lock().stop();
             drop(flushing);
         })?;
         Ok(store)
@@ -90,13 +90,13 @@ impl HistoryStore {
         until: f64,
         steps: usize,
     ) -> anyhow::Result<Vec<Headroom>> {
-        let mut keeper = self.keeper()?;
-        Ok(names.iter().map(|name| keeper.headroom(name, since, until, steps)).collect())
+        let mut service = self.service()?;
+        Ok(names.iter().map(|name| service.headroom(name, since, until, steps)).collect())
     }
 
     /// Includes every capture that has been accepted.
     pub fn plan(&self, query: &plan::Query) -> anyhow::Result<Plan> {
-        let caveats = self.keeper()?.prepare_plan();
+        let caveats = self.service()?.prepare_plan();
         let mut plan = plan::plan(self, query, REPLAYED_SAMPLES)?;
         plan.caveats.extend(caveats);
         Ok(plan)
@@ -104,38 +104,38 @@ impl HistoryStore {
 
     /// Gives the demo a past. From then on demand is kept in a temporary database, and never on the agent's disk.
     pub fn pretend(&self, past: impl Iterator<Item = Batch>) -> anyhow::Result<()> {
-        self.keeper()?.scratch = Some(Database::temporary()?);
+        self.service()?.scratch = Some(Database::temporary()?);
         for batch in past {
-            let mut keeper = self.keeper()?;
-            keeper.add_demand(&batch);
-            keeper.prepare_plan();
+            let mut service = self.service()?;
+            service.add_demand(&batch);
+            service.prepare_plan();
         }
         Ok(())
     }
 
     fn caught_up(&self) -> anyhow::Result<MutexGuard<'_, HistoryService>> {
-        let mut keeper = self.keeper()?;
-        keeper.catch_up();
-        Ok(keeper)
+        let mut service = self.service()?;
+        service.catch_up();
+        Ok(service)
     }
 
-    fn keeper(&self) -> anyhow::Result<MutexGuard<'_, HistoryService>> {
-        self.keeper.try_lock_for(READER_PATIENCE).context("the history is waiting for its disk; try again")
+    fn service(&self) -> anyhow::Result<MutexGuard<'_, HistoryService>> {
+        self.service.try_lock_for(READER_TIMEOUT).context("the history is waiting for its disk; try again")
     }
 }
 
 /// Each read takes the lock anew, so that a long plan holds up no round.
 impl Records for HistoryStore {
     fn buckets(&self) -> anyhow::Result<Vec<(i64, BucketId, Terms)>> {
-        self.keeper()?.read_demand(|database| database.demand().map_or(Ok(Vec::new()), |sql| Tables(sql).buckets()))
+        self.service()?.read_demand(|database| database.demand().map_or(Ok(Vec::new()), |sql| Tables(sql).buckets()))
     }
 
     fn summaries(&self, key: i64, period: Range<Second>) -> anyhow::Result<Vec<(Summary, bool)>> {
-        self.keeper()?.read_demand(|database| Tables::of(database)?.summaries(key, period))
+        self.service()?.read_demand(|database| Tables::of(database)?.summaries(key, period))
     }
 
     fn samples(&self, key: i64, period: Range<Second>) -> anyhow::Result<Samples> {
-        self.keeper()?.read_demand(|database| Tables::of(database)?.samples(key, period))
+        self.service()?.read_demand(|database| Tables::of(database)?.samples(key, period))
     }
 }
 

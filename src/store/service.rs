@@ -17,7 +17,7 @@ use crate::history::storm::{
 };
 
 /// A storm that is over stays in memory until no capture has been added to it for this long.
-const PATIENCE: f64 = 5.0;
+const SETTLING_SECONDS: f64 = 5.0;
 
 /// What has been learned of a busy scope is large. It is saved once in so many seconds, for the first so many scopes.
 const LEARNED_EVERY: u64 = 20;
@@ -26,7 +26,7 @@ const LEARNED_SCOPES: usize = 500;
 pub struct HistoryService {
     agent: Arc<Agent>,
     tracker: Tracker,
-    shelf: UnsavedStorms,
+    unsaved: UnsavedStorms,
     /// `None` if history is turned off.
     writer: Option<Writer>,
     demand: DemandWriter,
@@ -39,21 +39,21 @@ impl HistoryService {
         let started = agent.settings().history.enabled.then(|| Writer::start(agent)).transpose()?;
         let (writer, tracker) = started.unzip();
         agent.engine.lock().record_history();
-        let mut keeper = Self {
+        let mut service = Self {
             agent: agent.clone(),
             tracker: tracker.unwrap_or_default(),
-            shelf: UnsavedStorms::default(),
+            unsaved: UnsavedStorms::default(),
             writer,
             demand: DemandWriter::default(),
             scratch: None,
         };
-        keeper.catch_up();
-        Ok(keeper)
+        service.catch_up();
+        Ok(service)
     }
 
     /// Afterwards every capture that was accepted before is in the tracker, and on disk if that works.
     pub fn catch_up(&mut self) {
-        let Self { agent, tracker, shelf, writer, demand, scratch } = self;
+        let Self { agent, tracker, unsaved, writer, demand, scratch } = self;
         let now = agent.now();
         let mut drained = Vec::new();
         for slots in agent.slot_runs() {
@@ -73,21 +73,23 @@ impl HistoryService {
                 if writer.is_some() || scratch.is_some() {
                     Batch::all_of(&rollup).for_each(|batch| demand.add(&batch));
                 }
-                shelf.note_dropped(&rollup);
+                unsaved.note_dropped(&rollup);
                 tracker.absorb(&rollup, now.wall);
             }
         }
 
         let mut released = tracker.make_room(now.wall);
         if writer.as_ref().is_some_and(|writer| !writer.disk.is_failing()) {
-            released.extend(tracker.release(|case: &StormEvidence| now.wall > case.reach.max(case.told + PATIENCE)));
+            released.extend(
+                tracker.release(|case: &StormEvidence| now.wall > case.reach.max(case.told + SETTLING_SECONDS)),
+            );
         }
         // The disk deletes in the order of writing.
         released.sort_by(|a, b| a.end.total_cmp(&b.end));
-        if writer.as_mut().is_some_and(|writer| writer.commit(agent, tracker, shelf, &mut released, now)) {
-            shelf.clear();
+        if writer.as_mut().is_some_and(|writer| writer.commit(agent, tracker, unsaved, &mut released, now)) {
+            unsaved.clear();
         } else {
-            released.iter().for_each(|case| shelf.add(case, tracker, now.wall));
+            released.iter().for_each(|case| unsaved.add(case, tracker, now.wall));
         }
         if self.demand.unwritten_bytes() > 0 {
             self.write_demand(|demand, database| demand.write(database, now));
@@ -150,15 +152,16 @@ impl HistoryService {
     pub fn storms(&mut self, query: &Query) -> Listing {
         let mut stored = Listing::default();
         if let Some(Writer { disk, reopened, .. }) = &mut self.writer {
-            stored = disk.read(|store| store.storms(query)).unwrap_or_default();
+            stored = disk.read(|database| database.storms(query)).unwrap_or_default();
             for twice in stored.storms.extract_if(.., |storm| reopened.contains(&storm.id)) {
                 (stored.total, stored.refused) = (stored.total - 1, stored.refused - twice.refused);
             }
             stored.caveats.extend(disk.caveats());
         }
-        let mut listing = query.run(&self.tracker, &self.shelf, stored, self.agent.now().wall);
+        let mut listing = query.run(&self.tracker, &self.unsaved, stored, self.agent.now().wall);
         for storm in query.charted(&mut listing) {
-            storm.timeline = self.shelf.timeline(&self.tracker, &storm.id).or_else(|| self.stored(&storm.id)?.timeline);
+            storm.timeline =
+                self.unsaved.timeline(&self.tracker, &storm.id).or_else(|| self.stored(&storm.id)?.timeline);
         }
         listing
     }
@@ -168,22 +171,22 @@ impl HistoryService {
         let open = self.tracker.cases().find(|case| case.id == id && case.is_storm());
         let open =
             open.map(|case| Storm { timeline: Some(case.timeline()), ..case.analyse(&self.tracker.downtime, now) });
-        open.or_else(|| self.shelf.storms().iter().find(|storm| storm.id == id).cloned()).or_else(|| self.stored(id))
+        open.or_else(|| self.unsaved.storms().iter().find(|storm| storm.id == id).cloned()).or_else(|| self.stored(id))
     }
 
     pub fn headroom(&mut self, name: &BucketName, since: f64, until: f64, steps: usize) -> Headroom {
         let mut chart = HeadroomChart::new(name, since, until, steps);
         if let Some(writer) = self.writer.as_mut().filter(|_| chart.needs_archive(&self.tracker)) {
             for scope in name.scopes() {
-                writer
-                    .disk
-                    .read(|store| store.archived(&scope, since, until, |quota| chart.draw_archived(&scope, &quota)));
+                writer.disk.read(|database| {
+                    database.archived(&scope, since, until, |quota| chart.draw_archived(&scope, &quota))
+                });
             }
         }
         chart.finish(&self.tracker)
     }
 
     fn stored(&mut self, id: &str) -> Option<Storm> {
-        self.writer.as_mut()?.disk.read(|store| store.storm(id))?
+        self.writer.as_mut()?.disk.read(|database| database.storm(id))?
     }
 }

@@ -28,7 +28,10 @@ fn rollups_are_archived_by_the_minute_and_expire() {
 
     let archived = |writer: &mut Writer| {
         let mut cells = Vec::new();
-        writer.disk.read(|store| store.archived(&scope, 0.0, 1e9, |quota| cells.extend(quota.levels.cells()))).unwrap();
+        writer
+            .disk
+            .read(|database| database.archived(&scope, 0.0, 1e9, |quota| cells.extend(quota.levels.cells())))
+            .unwrap();
         cells
             .iter()
             .map(|cell: &Cell<Level>| (cell.first, cell.last, cell.tally.low, cell.tally.spent))

@@ -70,7 +70,7 @@ impl Writer {
         if let Some((first, last)) = rollup.activity.extent().filter(|_| tracker.is_stranger(rollup, now)) {
             let (first, last) = (f64::from(first), f64::from(last) + LEAD_UP);
             let cases =
-                self.disk.read(|store| store.cases(&rollup.scope, first, last, |id| self.reopened.contains(id)));
+                self.disk.read(|database| database.cases(&rollup.scope, first, last, |id| self.reopened.contains(id)));
             for case in cases.into_iter().flatten() {
                 self.reopened.insert(case.id.clone());
                 self.rows.push(&Record::Case(case.store()), &mut self.packer);
@@ -87,12 +87,12 @@ impl Writer {
         self.rows.push_scopes(agent, &mut self.packer);
     }
 
-    /// Ends a round, in one transaction. Says whether the `released` cases and the shelf are now on disk.
+    /// Ends a round, in one transaction. Says whether the `released` cases and the unsaved storms are now on disk.
     pub fn commit(
         &mut self,
         agent: &Agent,
         tracker: &mut Tracker,
-        shelf: &UnsavedStorms,
+        unsaved: &UnsavedStorms,
         released: &mut [StormEvidence],
         now: Now,
     ) -> bool {
@@ -112,14 +112,14 @@ impl Writer {
         let is_snapshot = is_retry || is_archiving || has_grown;
 
         let mut written_bytes = 0;
-        let is_written = self.disk.write(|store| {
+        let is_written = self.disk.write(|database| {
             let packer = &mut self.packer;
-            let mut earlier = if self.has_unread_log { log::read(store)?.tracker } else { Tracker::default() };
-            let changes = store.change()?;
+            let mut earlier = if self.has_unread_log { log::read(database)?.tracker } else { Tracker::default() };
+            let changes = database.change()?;
             self.reopened.iter().try_for_each(|id| changes.remove_storm(id))?;
             file_cases(&changes, &mut earlier.release(|_| true), &earlier, packer, now.wall)?;
             file_cases(&changes, released, tracker, packer, now.wall)?;
-            shelf.storms().iter().try_for_each(|storm| changes.put_storm(storm, storm.end, None, now.wall))?;
+            unsaved.storms().iter().try_for_each(|storm| changes.put_storm(storm, storm.end, None, now.wall))?;
             if is_archiving {
                 archive(&changes, tracker, packer, now.wall)?;
             }
@@ -149,8 +149,8 @@ impl Writer {
         if !self.disk.is_failing()
             && now.steady >= self.pruned + PRUNE_SECONDS.min(settings.retention.as_secs_f64() / 4.0)
         {
-            self.disk.write(|store| {
-                if store.prune(settings, self.log_bytes, now.wall)? {
+            self.disk.write(|database| {
+                if database.prune(settings, self.log_bytes, now.wall)? {
                     self.pruned = now.steady;
                 }
                 Ok(())

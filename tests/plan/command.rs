@@ -26,7 +26,7 @@ fn every_format_has_the_figures_and_keeps_names_as_text() {
     assert!(markdown.contains("> Please raise our tokens limit") && !markdown.contains("<i>"));
 
     let table = printed(&captures, "");
-    assert!(table.starts_with("1 of 2 limits is too low.") && table.contains("Please raise"), "{table}");
+    assert!(table.starts_with("1 of 2 limits should be raised.") && table.contains("Please raise"), "{table}");
 
     let agent = Agent::start();
     agent.send(&json!(captures));

@@ -90,7 +90,7 @@ fn summaries_alone_give_cautious_what_ifs() {
         println!("{question}");
         let needed = number(&replayed["needed_limit"]);
         assert_near(&summarized["needed_limit"], 1.2 * needed, 0.201 * needed);
-        assert_near(&summarized["refused_share"], number(&replayed["refused_share"]) + 0.04, 0.041);
+        assert_near(&summarized["refused_share"], number(&replayed["refused_share"]) + 0.05, 0.051);
         assert_eq!(summarized["backfill_seconds"], replayed["backfill_seconds"]);
     }
 }

@@ -18,8 +18,9 @@ const LISTED_CLIENTS: usize = 8;
 /// Pacing is advised if it lowers the needed limit to this share.
 const WORTHWHILE: f64 = 0.85;
 
-/// `peaks` are the daily ones, newest first.
-pub(super) fn advised_limit(all: &Summary, needed_limit: f64, peaks: &[f64], trend: &Trend) -> f64 {
+/// `peaks` are the daily ones, newest first. It is above the peak even where a token bucket could do with less, since
+/// providers may enforce a limit more strictly than their headers show.
+pub(super) fn advised_limit(all: &Summary, scale: f64, peaks: &[f64], trend: &Trend) -> f64 {
     let recent = peaks.iter().take(RECENT_DAYS).copied().fold(0.0, f64::max);
     let mut sorted = peaks.to_vec();
     sorted.sort_by(f64::total_cmp);
@@ -27,7 +28,7 @@ pub(super) fn advised_limit(all: &Summary, needed_limit: f64, peaks: &[f64], tre
     let spare = (RECENT_SPARE.0 * rise.sqrt()).clamp(RECENT_SPARE.0, RECENT_SPARE.1);
     let growth = trend.weekly_growth.filter(|_| trend.direction == Direction::Growing).unwrap_or(0.0);
     let ahead = (spare + growth * LASTS_WEEKS.min(trend.days as f64 / 7.0)) * recent / all.peak.max(f64::MIN_POSITIVE);
-    round_up(needed_limit * SPARE.max(ahead))
+    round_up(scale * all.needed_limit.max(all.peak) * SPARE.max(ahead))
 }
 
 /// To three significant digits, and a whole number.

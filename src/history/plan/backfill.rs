@@ -126,7 +126,7 @@ fn run(calls: f64, buckets: &[(&Usual, f64)], start: f64) -> f64 {
         }
         let made = evenly.min(at_once);
         if made >= left {
-            return now - start + (end - now) * left / evenly;
+            return now - start + (end - now) * left / evenly.max(f64::MIN_POSITIVE);
         }
         long_rooms.iter_mut().for_each(|(_, room)| *room -= made);
         (now, left) = (end, left - made);

@@ -4,7 +4,7 @@
 use super::bucket::Terms;
 use super::demand::{Demand, Step};
 use super::samples::{Calls, Count, Samples};
-use super::shown::{Headers, UNCAPTURED_MARGIN, shown};
+use super::shown::{Captured, Headers, UNCAPTURED_MARGIN, shown};
 use crate::history::rollup::Second;
 use crate::model::Unit;
 
@@ -139,9 +139,10 @@ impl<'a> Table<'a> {
         }
         let mut table = Self { times, shown: estimated, entries, clients: samples.clients.len() };
         let (prices, is_priced) = (table.mean_prices(), table.total(|_| true).priced > 0);
-        let captured = table.by_step(|entry| prices[entry.client].of(&entry.calls.served));
-        table.shown =
-            shown(&Headers { times: &table.times, spent: &table.shown, used: &used }, &captured, is_priced, terms);
+        let units = table.by_step(|entry| prices[entry.client].of(&entry.calls.served));
+        let captured =
+            Captured { units: &units, is_priced, has_same_clients: &|marked| table.has_same_clients(marked) };
+        table.shown = shown(&Headers { times: &table.times, spent: &table.shown, used: &used }, &captured, terms);
         table
     }
 
@@ -163,6 +164,14 @@ impl<'a> Table<'a> {
         let entries = self.entries.iter().filter(|entry| counts(entry.step));
         entries.for_each(|entry| totals[entry.client].add(&entry.calls.served));
         totals
+    }
+
+    fn has_same_clients(&self, marked: &[bool]) -> bool {
+        let [within, without] = [true, false].map(|wanted| {
+            let all = f64::from(self.total(|entry| marked[entry.step] == wanted).calls.max(1));
+            self.by_client(|step| marked[step] == wanted).into_iter().map(move |own| f64::from(own.calls) / all)
+        });
+        within.zip(without).all(|(one, other)| (one - other).abs() < 0.1)
     }
 
     /// Each client's mean cost, or where it gives none, everyone's.

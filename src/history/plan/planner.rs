@@ -165,7 +165,7 @@ fn advise(plan: &mut BucketPlan, all: &Summary, outcome: &Outcome, query: &Query
     plan.needed_limit = Some(outcome.needed_limit.ceil());
     let (peaks, scale) = (trend::daily_peaks(all), outcome.needed_limit / all.needed_limit);
     let trend = trend::trend(all, &peaks, plan.limit, scale);
-    plan.advised_limit = Some(advice::advised_limit(all, outcome.needed_limit, &peaks, &trend));
+    plan.advised_limit = Some(advice::advised_limit(all, scale, &peaks, &trend));
     plan.trend = Some(trend);
     if plan.captured_share.is_none() && query.client.is_none() {
         plan.pacing = advice::pacing(all, &plan.clients, query.scale);

@@ -145,13 +145,13 @@ pub struct Chart {
 }
 
 impl BucketPlan {
-    /// The needed limit over today's.
+    /// The advised limit over today's.
     pub fn tightness(&self) -> Option<f64> {
-        Some(self.needed_limit? / self.limit?)
+        Some(self.advised_limit? / self.limit?)
     }
 
     pub fn is_outgrown(&self) -> bool {
-        self.advised_limit.zip(self.limit).is_some_and(|(advised, limit)| advised > limit)
+        self.tightness() > Some(1.0)
     }
 
     pub fn name(&self) -> String {

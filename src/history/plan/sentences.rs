@@ -10,7 +10,7 @@ use crate::model::words::{self, count, duration, percent};
 
 /// `buckets` are in order, tightest first.
 pub(super) fn conclusion(buckets: &[BucketPlan], query: &Query) -> String {
-    let Some((first, tightness)) = buckets.first().and_then(|first| Some((first, first.tightness()?))) else {
+    let Some((first, peak)) = buckets.first().and_then(|first| Some((first, first.peak? / first.limit?))) else {
         return if buckets.is_empty() {
             "No demand is on record for this period."
         } else {
@@ -23,17 +23,17 @@ pub(super) fn conclusion(buckets: &[BucketPlan], query: &Query) -> String {
     let verdict = match (outgrown, judged) {
         (0, 1) => "The limit has room".to_owned(),
         (0, _) => format!("All {} limits have room", count(judged as f64)),
-        (_, 1) => "The limit is too low".to_owned(),
-        (1, _) => format!("1 of {} limits is too low", count(judged as f64)),
-        _ => format!("{} of {} limits are too low", count(outgrown as f64), count(judged as f64)),
+        (_, 1) => "The limit should be raised".to_owned(),
+
+        _ => format!("{} of {} limits should be raised", count(outgrown as f64), count(judged as f64)),
     };
     let unjudged = (judged < buckets.len()).then(|| format!(", and {} cannot be judged", buckets.len() - judged));
     let (scale, unjudged) =
         (at_scale(query).map_or_else(String::new, |scale| format!(" {scale}")), unjudged.unwrap_or_default());
     format!(
-        "{verdict}{scale}{unjudged}. The tightest is {}, which needs {} of its limit.",
+        "{verdict}{scale}{unjudged}. The tightest is {}, whose demand peaked at {} of its limit.",
         first.name(),
-        ratio(tightness)
+        ratio(peak)
     )
 }
 
@@ -87,7 +87,7 @@ pub(super) fn request(plan: &BucketPlan, query: &Query) -> Option<String> {
             let (part, scale) = (if query.client.is_some() { "one service's" } else { "this" }, query.scale);
             format!("We expect {scale} times {part} traffic, and today's limit would then refuse {}.", share(refused))
         }),
-        Some(format!("Serving all of that takes {}, and the rest is room for growth.", count(plan.needed_limit?))),
+        Some("The limit that we ask for covers this, with room for the next peak and for growth.".to_owned()),
     ];
     Some(evidence.into_iter().flatten().collect::<Vec<_>>().join(" "))
 }
@@ -183,7 +183,7 @@ fn what_if(plan: &BucketPlan, query: &Query) -> Option<String> {
     let needed = count(plan.needed_limit?);
     Some(match plan.refused_share {
         None => format!("The limit is not known. One of {needed} would refuse nothing."),
-        Some(0.0) => format!("{when} limit refuses nothing, and {needed} would be sure to."),
+        Some(0.0) => format!("{when} limit refuses nothing. The needed limit is {needed}."),
         Some(refused) => {
             let unit = words::unit(plan.unit);
             format!(

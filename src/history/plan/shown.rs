@@ -28,13 +28,20 @@ pub(super) struct Headers<'a> {
     pub used: &'a [Option<f64>],
 }
 
-/// `captured` is what the captured calls cost, or if `is_priced` is false, only in proportion to it.
-pub(super) fn shown(headers: &Headers<'_>, captured: &[f64], is_priced: bool, terms: &Terms) -> Vec<f64> {
+pub(super) struct Captured<'a> {
+    /// What the calls of each step cost, or if `is_priced` is false, only in proportion to it.
+    pub units: &'a [f64],
+    pub is_priced: bool,
+    /// Whether the marked steps have much the same mix of clients as the others.
+    pub has_same_clients: &'a dyn Fn(&[bool]) -> bool,
+}
+
+pub(super) fn shown(headers: &Headers<'_>, captured: &Captured<'_>, terms: &Terms) -> Vec<f64> {
     let has_headers = headers.used.iter().any(Option::is_some);
     match (terms.limiter, terms.span(), terms.limit) {
-        (Some(LimiterKind::SlidingLog), Some(window), _) if has_headers => from_log(headers, captured, window),
+        (Some(LimiterKind::SlidingLog), Some(window), _) if has_headers => from_log(headers, captured.units, window),
         (Some(LimiterKind::TokenBucket), Some(window), Some(limit)) if has_headers => {
-            from_token_bucket(headers, captured, is_priced, terms, limit / f64::from(window))
+            from_token_bucket(headers, captured, terms, limit / f64::from(window))
         }
         _ => headers.spent.to_vec(),
     }
@@ -64,7 +71,8 @@ fn from_log(headers: &Headers<'_>, captured: &[f64], window: Second) -> Vec<f64>
 
 /// A token bucket shows all spending only in busy spells, when it is never full. Those tell what a captured call
 /// stands for, and that fills in the idle steps.
-fn from_token_bucket(headers: &Headers<'_>, captured: &[f64], is_priced: bool, terms: &Terms, refill: f64) -> Vec<f64> {
+fn from_token_bucket(headers: &Headers<'_>, calls: &Captured<'_>, terms: &Terms, refill: f64) -> Vec<f64> {
+    let Captured { units: captured, is_priced, has_same_clients } = *calls;
     let (proven, is_busy) = busy_spells(headers, refill);
     let ratio = |units: &[f64], busy: bool| {
         let steps = || (0..units.len()).filter(|&step| is_busy[step] == busy);
@@ -76,10 +84,12 @@ fn from_token_bucket(headers: &Headers<'_>, captured: &[f64], is_priced: bool, t
         return captured.to_vec();
     }
     // If the idle steps prove no more than was captured, the rest was spent by someone who came only in the spells.
-    let is_sampled = |&each: &f64| !is_priced || (each > UNCAPTURED_MARGIN && ratio(&proven, false) > Some(1.0));
-    // The agent's own estimate sees each call, so it is better wherever it adds up.
-    let disagrees = |&each: &f64| ratio(headers.spent, false).is_none_or(|own| (own / each - 1.0).abs() > 0.1);
-    let each = each.filter(is_sampled).filter(disagrees);
+    let is_sampled = |each| each > UNCAPTURED_MARGIN && ratio(&proven, false) > Some(1.0);
+    let holds_when_idle = |&each: &f64| if is_priced { is_sampled(each) } else { has_same_clients(&is_busy) };
+    // The agent's own estimate sees each call, so it is better wherever it adds up. In order, it is never too high.
+    let agreeing = |each: f64| 0.9 * each..if terms.is_timed { f64::INFINITY } else { 1.1 * each };
+    let disagrees = |&each: &f64| ratio(headers.spent, false).is_none_or(|own| !agreeing(each).contains(&own));
+    let each = each.filter(holds_when_idle).filter(disagrees);
     let idle = |step: usize| each.map_or(headers.spent[step], |each| each * captured[step]);
     (0..proven.len()).map(|step| if is_busy[step] { proven[step] } else { idle(step) }).collect()
 }

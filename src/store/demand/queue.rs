@@ -21,7 +21,7 @@ const FILE_BYTES: u64 = 8 << 20;
 /// Filing one more hour takes about as long as reading this many bytes.
 const HOUR_BYTES: u64 = 4 << 10;
 /// A round begins no further shard after this long.
-const ROUND_PATIENCE: Duration = Duration::from_millis(500);
+const ROUND_BUDGET: Duration = Duration::from_millis(500);
 /// How soon old rows are looked for after much was added, and otherwise.
 const EXPIRE_SECONDS: (f64, f64) = (5.0, 600.0);
 /// What is held while the disk takes nothing.
@@ -96,7 +96,7 @@ impl DemandWriter {
     pub fn file(&mut self, database: &Database, settings: &History, now: Now, is_all_due: bool) -> Result<(), Fault> {
         let (tables, began) = (self.resume(database)?, Instant::now());
         for (index, shard) in (0..).zip(&mut self.shards).filter(|(_, shard)| shard.queued_at.is_some()) {
-            if is_all_due || (shard.is_due(settings, now) && began.elapsed() < ROUND_PATIENCE) {
+            if is_all_due || (shard.is_due(settings, now) && began.elapsed() < ROUND_BUDGET) {
                 in_transaction(tables, || file_shard(tables, index, now.wall))?;
                 // Much was added, so the size is checked soon.
                 if shard.weight >= heaviest(settings) {
