@@ -150,7 +150,9 @@ def main() -> None:
             groups[kind(scenario, name) + ("" if is_tight else ", under half the limit")].append(errors)
             if options.each:
                 print(scenario.account, name, scenario.sender, f"{is_tight=}", len(scenario.refusals), errors)
-    print("| Captures | Buckets | Peak within 5% | Refused share within 2 points | Needed limit refuses nothing", end="")
+    print(
+        "| Captures | Buckets | Peak within 5% | Refused share within 2 points | Needed limit refuses nothing", end=""
+    )
     print(" | Needed over peak | Backfill within 15% |\n|---|---|---|---|---|---|---|")
     print("\n".join(row(title, judged) for title, judged in sorted(groups.items())))
     print("\nIn brackets: the median and the largest error.")

@@ -39,7 +39,9 @@ def advised_limits(first_weeks: dict[str, list[int]]) -> dict[str, float]:
                     # Every account is heard from at the week's end, so that a quiet last day counts as one.
                     if calls[minute] or minute == WEEK_MINUTES - 1:
                         capture = {"provider": "backtest", "account": account, "status": 200, "headers": {}}
-                        print(json.dumps(capture | {"time": START + SPACING * minute, "tokens": calls[minute]}), file=file)
+                        print(
+                            json.dumps(capture | {"time": START + SPACING * minute, "tokens": calls[minute]}), file=file
+                        )
         buckets = plan([f"{folder}/captures.jsonl", "--config", f"{folder}/config.yaml"])
     return {bucket["account"]: bucket["advised_limit"] for bucket in buckets}
 

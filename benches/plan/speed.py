@@ -14,7 +14,12 @@ from tempfile import TemporaryDirectory
 from planners import agent, plan, post
 
 SCOPES, DAYS, DAY = 500, 396, 86400
-QUESTIONS = [[], ["--scale", "2"], ["--scale", "3", "--client", "search"], ["--backfill", "2000000", "--tokens", "1500"]]
+QUESTIONS = [
+    [],
+    ["--scale", "2"],
+    ["--scale", "3", "--client", "search"],
+    ["--backfill", "2000000", "--tokens", "1500"],
+]
 
 
 def capture(at: float, account: str, r: Random) -> str:
@@ -62,7 +67,9 @@ def measure(url: str, title: str, flags: list[str], r: Random) -> None:
             waits.append(1e3 * (time.perf_counter() - sent))
             time.sleep(0.01)
     seconds = time.perf_counter() - began
-    print(f"| {title} | {len(answer.result())} | {seconds:.2f} s | {statistics.median(waits):.1f} ms, {max(waits):.0f} ms |")
+    print(
+        f"| {title} | {len(answer.result())} | {seconds:.2f} s | {statistics.median(waits):.1f} ms, {max(waits):.0f} ms |"
+    )
 
 
 def main() -> None:

@@ -16,7 +16,9 @@ _TREND_DAYS = 14
 
 _SERVED = f'sum by ({SCOPE}) ({r.RESPONSES}{{outcome="ok"}})'
 # Refused calls are taken to cost what served ones did. Refusals are counted by the minute, so a longer window has none.
-_WITH_REFUSALS = f"({r.SHADOW_USED} and {r.WINDOW} <= 60)\n* on ({SCOPE}) group_left () (1 + {r.REFUSALS} / ({_SERVED} > 0))"
+_WITH_REFUSALS = (
+    f"({r.SHADOW_USED} and {r.WINDOW} <= 60)\n* on ({SCOPE}) group_left () (1 + {r.REFUSALS} / ({_SERVED} > 0))"
+)
 
 
 def _group(name: str, interval: str, rules: dict[str, str]) -> Json:

@@ -2,6 +2,7 @@
 
 mod advice;
 mod command;
+mod dashboard;
 mod figures;
 mod provider;
 mod storage;
