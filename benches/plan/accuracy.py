@@ -66,13 +66,14 @@ def true_backfill(scenario: Scenario, calls: Calls) -> float:
     """In each window, the job makes as many calls as fit beside those that were served."""
     window, was_refused = scenario.provider.window, set(scenario.refusals)
     first = calls[0][0]
-    windows = int((calls[-1][0] - first) / window)
-    room = {name: [float(bucket.limit)] * (windows + 1) for name, bucket in scenario.buckets.items()}
+    windows = (calls[-1][0] - first) / window
+    lengths = [1.0] * int(windows) + [windows % 1]
+    room = {name: [bucket.limit * length for length in lengths] for name, bucket in scenario.buckets.items()}
     for name, left in room.items():
         for t, cost in costs(name, calls):
             left[int((t - first) / window)] -= 0 if t in was_refused else cost
     each = {"requests": 1, "tokens": BACKFILL_TOKENS}
-    made = sum(min(left[index] / each[name] for name, left in room.items()) for index in range(windows))
+    made = sum(min(left[index] / each[name] for name, left in room.items()) for index in range(len(lengths)))
     return BACKFILL_CALLS / made * windows * window
 
 
@@ -103,7 +104,8 @@ def row(title: str, judged: list[Errors | None]) -> str:
     known = [errors for errors in judged if errors]
 
     def within(values: list[float], bound: float) -> str:
-        return f"{sum(value <= bound for value in values)} ({statistics.median(values or [0]):.1%}, {max(values, default=0):.1%})"
+        median, largest = statistics.median(values or [0]), max(values, default=0)
+        return f"{sum(value <= bound for value in values)} ({median:.1%}, {largest:.0%})"
 
     cells = [
         title,

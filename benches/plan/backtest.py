@@ -50,7 +50,8 @@ def row(name: str, rule: str, ratios: list[float]) -> str:
     """Each ratio is of the limit to the second week's peak."""
     held = [ratio - 1 for ratio in ratios if ratio >= 1]
     mean = statistics.geometric_mean(max(1, ratio) for ratio in ratios) - 1
-    return f"| {name} | {len(ratios)} | {rule} | {len(held) / len(ratios):.0%} | {statistics.median(held):.0%} | {mean:.0%} |"
+    figures = f"{len(held) / len(ratios):.0%} | {statistics.median(held):.0%} | {mean:.0%}"
+    return f"| {name} | {len(ratios)} | {rule} | {figures} |"
 
 
 def main() -> None:

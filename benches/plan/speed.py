@@ -66,10 +66,8 @@ def measure(url: str, title: str, flags: list[str], r: Random) -> None:
             post(url, [capture(time.time(), "0", r)])
             waits.append(1e3 * (time.perf_counter() - sent))
             time.sleep(0.01)
-    seconds = time.perf_counter() - began
-    print(
-        f"| {title} | {len(answer.result())} | {seconds:.2f} s | {statistics.median(waits):.1f} ms, {max(waits):.0f} ms |"
-    )
+    seconds, meanwhile = time.perf_counter() - began, f"{statistics.median(waits):.1f} ms, {max(waits):.0f} ms"
+    print(f"| {title} | {len(answer.result())} | {seconds:.2f} s | {meanwhile} |")
 
 
 def main() -> None:

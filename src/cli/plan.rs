@@ -6,18 +6,17 @@ use std::time::Duration;
 
 use anstyle::Style;
 
-use super::files::Input;
 use super::options::ConfigFile;
 use super::remote::AgentAddress;
+use super::report::captures::read_in_order;
 use super::status::table::{self, Column};
 use crate::agent::wall_time;
 use crate::dialect::Dialects;
-use crate::engine::Engine;
 use crate::history::plan::{Backfill, Batch, Plan, Query, parse_amount, parse_scale, render};
-use crate::history::rollup::second;
+use crate::history::rollup::{Rollup, second};
 use crate::history::storm::parse_instant;
-use crate::model::{Label, Now};
-use crate::replay::Replay;
+use crate::model::{Label, words};
+use crate::replay::Rollups;
 use crate::store::OfflinePlanner;
 
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -117,17 +116,17 @@ async fn from_agent(args: &Args) -> anyhow::Result<Plan> {
 fn from_file(path: &Path, args: &Args) -> anyhow::Result<(Plan, ExitCode)> {
     let settings = Arc::new(args.config.load()?);
     let dialects = Dialects::new(&settings.providers);
-    let (mut replay, mut planner) = (Replay::new(settings, 50.0), OfflinePlanner::new()?);
-    replay.engine().record_history();
-    let mut drain = |engine: &mut Engine, now: Now| {
-        let mut batches = Vec::new();
-        engine.drain_rollups(engine.slots(), now, |_, _, rollup| batches.extend(Batch::all_of(&rollup)));
-        batches.iter().try_for_each(|batch| planner.add(batch)).map_err(io::Error::other)
+    let (mut rollups, mut planner) = (Rollups::new(settings), OfflinePlanner::new()?);
+    let mut failure = None;
+    let mut keep = |rollup: Rollup, _| {
+        failure = failure.take().or_else(|| Batch::all_of(&rollup).try_for_each(|batch| planner.add(&batch)).err());
     };
-    let code =
-        Input::open(Some(path))?.each_observation(&dialects, wall_time(), |call| replay.feed(call, &mut drain))?;
-    let end = Now::at(replay.clock().unwrap_or(0.0));
-    drain(replay.engine(), end)?;
+    let file = read_in_order(Some(path), &dialects, |call| {
+        rollups.feed(call, &mut keep);
+        io::Result::Ok(())
+    })?;
+    rollups.finish(&mut keep);
+    failure.map_or(Ok(()), |error| Err(error.context("cannot keep the file's demand in the temporary directory")))?;
 
     let name = |given: &Option<String>| Some(given.as_ref()?.trim().to_owned()).filter(|name| !name.is_empty());
     let mut plan = planner.plan(&Query {
@@ -142,10 +141,15 @@ fn from_file(path: &Path, args: &Args) -> anyhow::Result<(Plan, ExitCode)> {
         backfill: args.backfill.map(|calls| Backfill { calls, tokens: args.tokens }),
         ..Query::default()
     })?;
-    if code != ExitCode::SUCCESS {
+    if file.code != ExitCode::SUCCESS {
         plan.caveats.push("Some records could not be read, and are left out.".to_owned());
     }
-    Ok((plan, code))
+    if file.untimed > 0 {
+        let untimed = words::plural(file.untimed, "capture");
+        plan.caveats
+            .push(format!("{untimed} had no time or Date header, and count as if they were all made just now."));
+    }
+    Ok((plan, file.code))
 }
 
 fn for_terminal(plan: &Plan) -> String {

@@ -14,7 +14,8 @@ fn query(column: &str, seconds: u32) -> String {
     let in_panel = |panel: &Value| {
         let names = panel["transformations"][1]["options"]["renameByName"].as_object()?;
         let (field, _) = names.iter().find(|(_, title)| *title == column)?;
-        let target = panel["targets"].as_array()?.iter().find(|target| field.ends_with(target["refId"].as_str().unwrap()))?;
+        let target =
+            panel["targets"].as_array()?.iter().find(|target| field.ends_with(target["refId"].as_str().unwrap()))?;
         Some(target["expr"].as_str()?.to_owned())
     };
     let query = dashboard["panels"].as_array().unwrap().iter().find_map(in_panel).unwrap();
@@ -36,7 +37,12 @@ fn check(groups: &[&Value], interval: &str, series: &[(String, &str)], at: u32, 
     std::fs::write(folder.path().join("rules.yaml"), json!({"groups": groups}).to_string()).unwrap();
     std::fs::write(folder.path().join("tests.yaml"), tests.to_string()).unwrap();
     let output = run(Command::new(tool("promtool")).args(["test", "rules", "tests.yaml"]).current_dir(&folder), "");
-    assert!(output.status.success(), "{}{}", String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{}{}",
+        String::from_utf8_lossy(&output.stdout),
+        String::from_utf8_lossy(&output.stderr)
+    );
 }
 
 /// For 90 minutes 400 of 1,000 tokens are spent. For 10 minutes all are, and for every five calls one more is refused.

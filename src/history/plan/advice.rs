@@ -12,9 +12,11 @@ const SPARE: f64 = 1.08;
 /// Room above the peak of the last days, which is larger the more they stand out from the usual day.
 const RECENT_DAYS: usize = 2;
 const RECENT_SPARE: (f64, f64) = (1.2, 1.5);
-/// A limit should last a quarter, where growth is clear.
-pub(super) const LASTS_WEEKS: f64 = 13.0;
+/// Clear growth is followed for a quarter, and no further ahead than the history goes back.
+const LASTS_WEEKS: f64 = 13.0;
 const LISTED_CLIENTS: usize = 8;
+/// A client makes the peaks if it has this share of them.
+const MAKES_THE_PEAKS: f64 = 0.6;
 /// Pacing is advised if it lowers the needed limit to this share.
 const WORTHWHILE: f64 = 0.85;
 
@@ -41,11 +43,10 @@ fn round_up(value: f64) -> f64 {
 pub(super) fn shares<'a>(all: &Summary, summaries: impl Iterator<Item = &'a Summary>) -> Vec<ClientShare> {
     let busiest: Vec<_> = summaries.filter(|summary| summary.peak >= NEAR * all.peak).collect();
     let at_peaks: f64 = busiest.iter().flat_map(|summary| &summary.clients).map(|own| f64::from(own.at_peak)).sum();
-    let rounded =
-        |part: f64, whole: f64| (part / whole.max(f64::MIN_POSITIVE)).min(1.0).mul_add(1e4, 0.0).round() / 1e4;
+    let rounded = |part: f64, whole: f64| (1e4 * (part / whole.max(f64::MIN_POSITIVE)).min(1.0)).round() / 1e4;
     let share = |own: &ClientSummary| {
-        let parts = busiest.iter().filter_map(|summary| summary.client(&own.client)).map(|own| f64::from(own.at_peak));
-        let (share, peak_share) = (rounded(own.total.into(), all.total), rounded(parts.sum::<f64>() + 0.0, at_peaks));
+        let parts = busiest.iter().map(|summary| summary.client(&own.client).map_or(0.0, |own| f64::from(own.at_peak)));
+        let (share, peak_share) = (rounded(own.total.into(), all.total), rounded(parts.sum(), at_peaks));
         ClientShare { client: own.client.clone(), share, peak_share }
     };
     let mut shares: Vec<_> = all.clients.iter().filter(|own| !own.client.is_empty()).map(share).collect();
@@ -58,7 +59,7 @@ pub(super) fn shares<'a>(all: &Summary, summaries: impl Iterator<Item = &'a Summ
 /// If one client makes most of the peaks: the limit that everyone else needs, raised if need be until the busiest
 /// day's work fits into that day.
 pub(super) fn pacing(all: &Summary, shares: &[ClientShare], scale: f64) -> Option<Pacing> {
-    let job = shares.iter().find(|share| share.peak_share > 0.5 && share.client != OVERFLOW)?;
+    let job = shares.iter().find(|share| share.peak_share >= MAKES_THE_PEAKS && share.client != OVERFLOW)?;
     let others = f64::from(all.client(&job.client)?.others_peak);
     let days = all.periods.chunk_by(|a, b| a.start / DAY == b.start / DAY);
     let busiest_day = days.map(|day| day.iter().map(|period| f64::from(period.total)).sum()).fold(0.0, f64::max);

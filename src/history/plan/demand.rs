@@ -20,6 +20,8 @@ pub struct Demand {
     pub steps: Vec<Step>,
     /// Each client's part of each step.
     pub clients: Vec<(Label, Vec<f64>)>,
+    /// The captures say what their calls cost.
+    pub is_priced: bool,
     /// How far off the served units may be, as a share.
     pub tolerance: f64,
 }
@@ -33,7 +35,7 @@ pub struct Step {
     pub variance: f64,
     /// The part of `units` that is for refused calls of unknown cost.
     pub guessed: f64,
-    /// The part of `units` that stands for calls that were not captured, where that can be told.
+    /// The part of `units` that stands for calls that were not captured, if the demand is priced.
     pub uncaptured: f64,
     /// Captured first attempts, and how many of them were refused.
     pub calls: f64,
@@ -89,6 +91,9 @@ impl Demand {
             step.units *= growth;
             step.guessed *= growth;
             step.variance *= growth * growth;
+        }
+        if client.is_none() {
+            self.clients.iter_mut().flat_map(|(_, units)| units).for_each(|units| *units *= factor);
         }
     }
 

@@ -11,10 +11,13 @@ use super::summary::Summary;
 use super::what_if::{Outcome, Past, Records, what_if};
 use super::{sentences, timing, trend};
 use crate::history::rollup::Second;
-use crate::model::{BucketKey, Label, ScopeId};
+use crate::model::{BucketKey, Label, LimiterKind, ScopeId};
 
 /// Clients' shares are of the captured calls. Below this share of all spending, the plan says so and blames nobody.
 const MOSTLY_CAPTURED: f64 = 0.85;
+
+/// A token bucket can hide demand up to this share of its limit. More would keep it from being full.
+const HIDDEN_BELOW: f64 = 0.5;
 
 /// Replays about `budget` samples at most, which bounds its time. Summaries stand in for the rest.
 pub fn plan(records: &dyn Records, query: &Query, budget: usize) -> anyhow::Result<Plan> {
@@ -22,28 +25,23 @@ pub fn plan(records: &dyn Records, query: &Query, budget: usize) -> anyhow::Resu
     for (key, id, terms) in records.buckets()?.into_iter().filter(|(_, _, terms)| terms.seen >= query.since) {
         scopes.entry(id.scope.clone()).or_default().push((key, id, terms));
     }
-    for members in scopes.values_mut() {
-        // A backfill also spends buckets that are not selected.
-        let keeps_all = query.backfill.is_some() && members.iter().any(|(_, id, _)| is_selected(id, query));
-        members.retain(|(_, id, _)| keeps_all || is_selected(id, query));
-    }
+    // A bucket's plan also depends on the others that its calls spend.
+    scopes.retain(|_, members| members.iter().any(|(_, id, _)| is_selected(id, query)));
     let share = budget / scopes.values().map(Vec::len).sum::<usize>().max(1);
     let (mut buckets, mut has_client) = (Vec::new(), false);
     for members in scopes.into_values() {
+        let read = |(key, id, terms)| read(records, key, id, terms, query, share);
+        let mut pasts = members.into_iter().map(read).collect::<anyhow::Result<Vec<_>>>()?;
+        add_hidden_calls(&mut pasts);
         let mut planned = Vec::new();
-        for (key, id, terms) in members {
-            let past = read(records, key, id, terms, query, share)?;
-            let outcome = what_if(&past, query, records, share)?;
-            has_client |=
-                (query.client.iter()).any(|name| past.summaries.iter().any(|(kept, _)| kept.client(name).is_some()));
-            planned.push((query.backfill.and_then(|_| Usual::new(&past, &outcome)), past, outcome));
+        for past in &pasts {
+            let outcome = what_if(past, query, records, share)?;
+            let has_spent = |name| past.summaries.iter().any(|(kept, _)| kept.client(name).is_some());
+            has_client |= query.client.as_ref().is_some_and(has_spent);
+            planned.push((query.backfill.and_then(|_| Usual::new(past, &outcome)), past, outcome));
         }
         for (_, past, outcome) in planned.iter().filter(|(_, past, _)| is_listed(past, query)) {
-            let is_spent_too = |other: &BucketId| {
-                let is_named = other.bucket == past.id.bucket || past.terms.spent_with.contains(&other.bucket);
-                is_named && (other.owner.is_empty() || other.owner == past.id.owner)
-            };
-            let spent = planned.iter().filter(|(_, other, _)| is_spent_too(&other.id));
+            let spent = planned.iter().filter(|(_, other, _)| past.is_spent_with(&other.id));
             let spent: Vec<_> = spent.filter_map(|(usual, ..)| usual.as_ref()).collect();
             let backfill = query.backfill.and_then(|job| backfill::duration(job, &spent));
             buckets.push(plan_bucket(past, outcome, backfill, query));
@@ -106,7 +104,24 @@ fn read(
             summaries.push((summary, has_samples));
         }
     }
-    Ok(Past { key, id, terms, summaries })
+    Ok(Past { key, id, terms, summaries, enlarged_by: 1.0 })
+}
+
+/// A token bucket that is nearly always full refills before the next captured call can see what others spent. If a
+/// busier bucket of the same owner shows that the captures are a sample, they are one here too.
+fn add_hidden_calls(pasts: &mut [Past]) {
+    let shares: Vec<_> = pasts.iter().filter_map(|past| Some((past.id.clone(), past.captured_share()?))).collect();
+    for past in pasts.iter_mut().filter(|past| past.terms.limiter == Some(LimiterKind::TokenBucket)) {
+        let (Some(own), Some(limit)) = (past.captured_share(), past.terms.limit) else { continue };
+        let others = shares.iter().filter(|(id, _)| id.owner == past.id.owner && past.is_spent_with(id));
+        let least = others.map(|(_, share)| *share).fold(1.0, f64::min);
+        let peak = past.summaries.iter().map(|(summary, _)| summary.peak).fold(1.0, f64::max);
+        let factor = (own / least).min(HIDDEN_BELOW * limit / peak);
+        if factor * MOSTLY_CAPTURED > 1.0 && least < own {
+            past.enlarged_by = factor;
+            past.summaries.iter_mut().for_each(|(summary, _)| summary.enlarge(factor));
+        }
+    }
 }
 
 fn plan_bucket(past: &Past, outcome: &Outcome, backfill: Option<(Duration, &Label)>, query: &Query) -> BucketPlan {
@@ -127,6 +142,8 @@ fn plan_bucket(past: &Past, outcome: &Outcome, backfill: Option<(Duration, &Labe
     summaries().for_each(|summary| all.merge(summary));
     if all.peak > 0.0 {
         measure(&mut plan, &all);
+        let captured = past.captured_share().filter(|&share| share < MOSTLY_CAPTURED);
+        plan.captured_share = captured.map(|share| (share * 100.0).round() / 100.0);
         plan.clients = advice::shares(&all, summaries());
         advise(&mut plan, &all, outcome, query);
         plan.chart = (query.charts > 0).then(|| timing::chart(&all));
@@ -154,8 +171,6 @@ fn measure(plan: &mut BucketPlan, all: &Summary) {
     plan.seconds_over_limit = plan.limit.map(|limit| above(limit + 0.5));
     plan.refused_calls = Some(all.refused_calls.into());
     plan.peak_hours = timing::peak_hours(all);
-    let captured = 1.0 - f64::from(all.uncaptured) / all.total;
-    plan.captured_share = (captured < MOSTLY_CAPTURED).then(|| (captured.max(0.0) * 100.0).round() / 100.0);
 }
 
 /// What would happen, and what to do.

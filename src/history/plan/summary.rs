@@ -21,6 +21,8 @@ pub struct Summary {
     pub(super) first: Second,
     pub(super) last: Second,
     pub(super) total: f64,
+    /// What was spent while the captures said what their calls cost, and the part of that which they did not show.
+    pub(super) priced: f32,
     pub(super) uncaptured: f32,
     pub(super) calls: f32,
     pub(super) refused_calls: f32,
@@ -70,6 +72,7 @@ impl Summary {
         let steps = &demand.steps[ends.clone()];
         let (first, last) = (steps.first()?.at, steps.last()?.at);
         let peak = demand.peak(ends.clone(), window, |index| demand.steps[index].units);
+        let priced = steps.iter().filter(|_| demand.is_priced);
         let total = steps.iter().map(|step| step.units).sum::<f64>();
         let clients = demand.clients.iter().map(|(client, own)| {
             let others = |index: usize| demand.steps[index].units - own[index];
@@ -88,7 +91,8 @@ impl Summary {
             first,
             last,
             total,
-            uncaptured: steps.iter().map(|step| step.uncaptured).sum::<f64>().max(0.0) as f32,
+            priced: priced.clone().map(|step| step.units).sum::<f64>() as f32,
+            uncaptured: priced.map(|step| step.uncaptured).sum::<f64>().max(0.0) as f32,
             calls: steps.iter().map(|step| step.calls).sum::<f64>() as f32,
             refused_calls: steps.iter().map(|step| step.refused_calls).sum::<f64>() as f32,
             peak: peak.units,
@@ -119,6 +123,7 @@ impl Summary {
         }
         (self.first, self.last) = (self.first.min(other.first), self.last.max(other.last));
         self.total += other.total;
+        self.priced += other.priced;
         self.uncaptured += other.uncaptured;
         self.calls += other.calls;
         self.refused_calls += other.refused_calls;
@@ -143,6 +148,17 @@ impl Summary {
             }
             is_same
         });
+    }
+
+    /// Adds spending that neither the captures nor this bucket's headers showed.
+    pub(super) fn enlarge(&mut self, factor: f64) {
+        self.uncaptured += self.priced * (factor as f32 - 1.0);
+        [&mut self.total, &mut self.peak, &mut self.needed_limit].into_iter().for_each(|units| *units *= factor);
+        let periods = self.periods.iter_mut().flat_map(|period| [&mut period.peak, &mut period.total]);
+        let clients = (self.clients.iter_mut())
+            .flat_map(|own| [&mut own.total, &mut own.at_peak, &mut own.own_peak, &mut own.others_peak]);
+        periods.chain(clients).chain([&mut self.priced, &mut self.calls]).for_each(|units| *units *= factor as f32);
+        self.levels.enlarge(factor);
     }
 
     pub(super) fn client(&self, name: &Label) -> Option<&ClientSummary> {

@@ -35,6 +35,24 @@ pub(super) struct Past {
     pub terms: Terms,
     /// In order of time, each with whether its samples are still kept.
     pub summaries: Vec<(Summary, bool)>,
+    /// What the summaries were multiplied by, for calls that only other buckets showed.
+    pub enlarged_by: f64,
+}
+
+impl Past {
+    /// The share of the spending that the captures show. `None` if they do not say what calls cost.
+    pub fn captured_share(&self) -> Option<f64> {
+        let sum =
+            |units: fn(&Summary) -> f32| self.summaries.iter().map(|(kept, _)| f64::from(units(kept))).sum::<f64>();
+        let priced = sum(|summary| summary.priced);
+        (priced > 0.0).then(|| (1.0 - sum(|summary| summary.uncaptured) / priced).max(0.0))
+    }
+
+    /// Whether a call that spends this bucket spends the other too.
+    pub fn is_spent_with(&self, other: &BucketId) -> bool {
+        let is_named = other.bucket == self.id.bucket || self.terms.spent_with.contains(&other.bucket);
+        is_named && (other.owner.is_empty() || other.owner == self.id.owner)
+    }
 }
 
 pub(super) struct Outcome {
@@ -128,6 +146,7 @@ fn load(
     let period = first.first..last.last.saturating_add(1);
     let samples = records.samples(past.key, period.start.saturating_sub(past.terms.lead())..period.end)?;
     let mut demand = estimate(&samples, &past.terms);
+    demand.scale(past.enlarged_by, None);
     demand.scale(query.scale, query.client.as_ref());
     let ends = demand.within(&period);
     Ok((demand, ends))

@@ -32,7 +32,10 @@ test("the capacity view ranks buckets, draws the chosen one, and answers what-if
   assert.match(await page.locator("#demand pre").textContent(), /^Please raise our tokens limit on tight from 100,000/);
   assert.equal(await page.locator("#demand .readout").count(), 20);
   assert.equal(await page.locator("#week td.heat-4").count(), 7);
-  assert.equal(await page.locator("#week td.heat-4").first().getAttribute("title"), "Mon 14:00 · 95,000 · 95% of the limit");
+  assert.equal(
+    await page.locator("#week td.heat-4").first().getAttribute("title"),
+    "Mon 14:00 · 95,000 · 95% of the limit",
+  );
 
   await page.getByRole("link", { name: `${HOSTILE} · tokens` }).click();
   await page.getByRole("img", { name: "Demand peaked at 29,500, against a limit of 100,000" }).waitFor();

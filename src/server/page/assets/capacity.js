@@ -128,7 +128,12 @@ function listing({ buckets, total }, focus, route) {
   };
   const titles = ["Bucket", "Advice", "#Limit", "#Peak", "#p95", "#Refused", "#Needed", "#Trend", "#Backfill"];
   const more = total > buckets.length && `These are the tightest of ${count(total)}. ratewatch plan lists them all.`;
-  return card("plans", "Tightest first", table(titles.slice(0, hasBackfill ? 9 : 8), buckets.map(row)), more && html("p", { class: "detail" }, more));
+  return card(
+    "plans",
+    "Tightest first",
+    table(titles.slice(0, hasBackfill ? 9 : 8), buckets.map(row)),
+    more && html("p", { class: "detail" }, more),
+  );
 }
 
 /** @type {(bucket: BucketPlan) => Element} */
@@ -142,7 +147,10 @@ function verdictOf(bucket) {
 function trendOf({ trend }) {
   if (trend?.weekly_growth === undefined) return trend?.direction === "steady" && "steady";
   const growth = `${trend.weekly_growth < 0 ? "−" : "+"}${ofLimit(Math.abs(trend.weekly_growth))} a week`;
-  return stacked(growth, known(trend.reaches_limit_earliest, (time) => `full from ${instant(time).slice(0, 10)}`));
+  return stacked(
+    growth,
+    known(trend.reaches_limit_earliest, (time) => `full from ${instant(time).slice(0, 10)}`),
+  );
 }
 
 /** @type {(bucket: BucketPlan) => string} */
