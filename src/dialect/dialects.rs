@@ -130,7 +130,10 @@ impl Dialects {
         let clock = Clock::new(capture.time.filter(|time| time.is_finite()), duration, date, now);
 
         let Route { name: route, resource } = Route::of(row, &matched.address);
-        let has_usage = capture.usage.total().is_some() || capture.phase != Phase::Complete;
+        let mut usage = sending::usage_of(capture);
+        if usage.total().is_none() && capture.phase == Phase::Complete {
+            usage = Usage { max_tokens: usage.max_tokens, ..parsed.usage() };
+        }
         let mut call = Observation {
             scope: self.matcher.scope(capture, &matched, row, parsed),
             dialect: Label::fixed(row.name),
@@ -142,11 +145,7 @@ impl Dialects {
             duration,
             date,
             clock_skew: clock.skew,
-            usage: if has_usage {
-                capture.usage
-            } else {
-                Usage { max_tokens: capture.usage.max_tokens, ..parsed.usage() }
-            },
+            usage,
             is_free: sending::FREE_PATH_ENDINGS.iter().any(|ending| matched.address.path.ends_with(ending)),
             retry_count: capture.retry_count,
             reservation: given(&capture.reservation).map(Label::new),

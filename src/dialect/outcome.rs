@@ -12,7 +12,7 @@ pub fn outcome(call: &Observation, body: &BodyFacts, row: &Provider, throttle_st
         (Some(Cause::Throttle(_)), _) => Outcome::Throttled,
         (Some(Cause::Billing), _) if !row.billing_statuses.is_empty() => Outcome::QuotaExhausted,
         (Some(Cause::Overload), _) => Outcome::Overloaded,
-        (_, None) if body.is_error => Outcome::Error,
+        (_, None) if body.is_error || (body.has_text && call.reports.is_empty()) => Outcome::Error,
         (_, None | Some(..400)) => Outcome::Ok,
         (_, Some(status)) if throttle_statuses.contains(&status) => Outcome::Throttled,
         (_, Some(503 | 529)) => Outcome::Overloaded,

@@ -13,9 +13,7 @@ const USUAL_WINDOWS: [f64; 3] = [MINUTE, HOUR, DAY];
 /// OpenAI cuts its resets to whole milliseconds.
 const RESET_STEP: f64 = 1e-3;
 /// The factor by which a known token bucket's arithmetic may be out. The usual windows are 24 times apart or more.
-const KNOWN_SLACK: f64 = 1.5;
-/// Elsewhere the arithmetic is the only evidence of a token bucket, so it must be exact.
-const UNKNOWN_SLACK: f64 = 1.01;
+const SLACK: f64 = 1.5;
 /// A sliding window or a debt can put a reset past the window, but not this many windows away.
 const OVERRUN_MARGIN: f64 = 10.0;
 
@@ -84,9 +82,8 @@ fn with_unit(moment: Moment, draft: &Draft, row: &Provider) -> Moment {
         BareReset::SecondsOrMilliseconds => {
             let window = draft.window.or(draft.limit.and(draft.remaining).map(|_| MINUTE));
             let margin = if is_empty { OVERRUN_MARGIN } else { 1.0 };
-            window.is_some_and(|window| {
-                only_milliseconds_fit(window, margin) || refills_in(draft, number / 1e3, window, KNOWN_SLACK)
-            })
+            window
+                .is_some_and(|window| only_milliseconds_fit(window, margin) || refills_in(draft, number / 1e3, window))
         }
         // A ban may outlast the window by any amount.
         _ => !is_empty && draft.window.is_some_and(|window| only_milliseconds_fit(window, OVERRUN_MARGIN)),
@@ -97,22 +94,29 @@ fn with_unit(moment: Moment, draft: &Draft, row: &Provider) -> Moment {
 /// A token bucket's reset is the time that its deficit takes to refill, so deficit and reset give the window.
 fn derived_window(draft: &Draft, row: &Provider) -> Option<f64> {
     let Moment::After(reset) = draft.reset? else { return None };
-    let slack = match draft.limiter.or(row.limiter) {
-        Some(LimiterKind::TokenBucket) => KNOWN_SLACK,
-        Some(_) => return None,
-        None => UNKNOWN_SLACK,
+    let fits = |window: &f64| match draft.limiter.or(row.limiter) {
+        Some(LimiterKind::TokenBucket) => refills_in(draft, reset, *window),
+        Some(_) => false,
+        None => proves_token_bucket(draft, reset, *window),
     };
-    let mut fitting = USUAL_WINDOWS.into_iter().filter(|window| refills_in(draft, reset, *window, slack));
+    let mut fitting = USUAL_WINDOWS.into_iter().filter(fits);
     fitting.next().filter(|_| fitting.next().is_none())
 }
 
+/// A fixed window's count and reset often fit some token bucket by chance. They do not when one unit is gone and the
+/// reset is exactly the fraction of seconds that it takes to refill.
+fn proves_token_bucket(draft: &Draft, reset: f64, window: f64) -> bool {
+    let Some((limit, remaining)) = draft.limit.zip(draft.remaining) else { return false };
+    limit - remaining == 1.0 && reset.fract() != 0.0 && (reset - window / limit).abs() < RESET_STEP
+}
+
 /// Whether a token bucket with this window would be full after `reset`.
-fn refills_in(draft: &Draft, reset: f64, window: f64, slack: f64) -> bool {
+fn refills_in(draft: &Draft, reset: f64, window: f64) -> bool {
     let Some((limit, remaining)) = draft.limit.zip(draft.remaining) else { return false };
     // What remains is rounded down, and the call itself took at least one.
     let most = limit - remaining;
     let least = (most - 1.0).max(1.0);
-    most >= 1.0 && least * window <= (reset + RESET_STEP) * limit * slack && reset * limit <= most * window * slack
+    most >= 1.0 && least * window <= (reset + RESET_STEP) * limit * SLACK && reset * limit <= most * window * SLACK
 }
 
 /// A reset beyond a documented window shows that this quota has another.

@@ -76,6 +76,8 @@ fn order_case_and_padding_of_headers_change_no_result() {
 fn what_a_sender_passes_on_gives_the_same_result_and_holds_no_canary() {
     let dialects = Dialects::default();
     let mut cases = cases();
+    // A sender reads the usage in a body itself.
+    cases.retain(|case| case["capture"]["body"].get("usage").is_none());
     // A sender always knows its URL, so the text of a body need not name the provider.
     cases.retain(|case| case["capture"]["url"].is_string() || case["capture"]["body"].is_null());
     for case in &mut cases {

@@ -1,6 +1,7 @@
 //! The numbers and codes that are taken from a body. None of its text is kept.
 
-use super::causes::{self, Cause};
+use super::causes;
+use super::codes::Cause;
 use super::figures::{self, NamedLimit};
 use super::mask::mask;
 use super::parts::Parts;
@@ -13,6 +14,8 @@ const LONGEST_CODE: usize = 256;
 pub struct BodyFacts {
     /// There is an error code, or text that calls itself an error.
     pub is_error: bool,
+    /// There is text that is no success's.
+    pub has_text: bool,
     pub cause: Option<Cause>,
     /// The limits that the error names.
     pub limits: Vec<NamedLimit>,
@@ -38,6 +41,7 @@ impl BodyFacts {
         let is_limit = status == Some(429) || matches!(cause, Some(Cause::Throttle(_)));
         Self {
             is_error: !code.is_empty() || words.contains(" error ") || words.contains(" exception "),
+            has_text: !words.trim().is_empty(),
             cause,
             limits: if is_limit { figures::named_limits(&words) } else { Vec::new() },
             wait: (is_limit || cause == Some(Cause::Overload)).then(|| figures::wait(&words)).flatten(),

@@ -12,13 +12,16 @@ use crate::dialect::providers;
 use crate::dialect::spellings::{self, CONTEXTS, LIMIT_WORDS};
 
 const MAX_VALUE_BYTES: usize = 1024;
+/// A header with one of these shows that a host has rate limits, which `x-pagination-limit` does not.
+const LIMIT_SIGNS: [&str; 8] =
+    ["ratelimit", "rate-limit", "quota", "throttl", "retry-after", "call-limit", "tokenlimit", "calls-remaining"];
 /// Request headers that hold a key. A hook drops any response header that repeats it.
 pub const CREDENTIAL_HEADERS: [&str; 4] = ["x-api-key", "api-key", "x-goog-api-key", "authorization"];
 /// Other request headers that choose the account.
 pub const IDENTITY_HEADERS: [&str; 3] = ["openai-organization", "openai-project", "anthropic-workspace-id"];
 
 patterns! {
-    SENT: Regex = format!("{}|^(?:llm-provider-)?(?:{})$", limit_sign(), context_names(|_| true).join("|"));
+    SENT: Regex = format!("{}|^(?:llm-provider-)?(?:{})$", names_with(&LIMIT_WORDS), context_names(|_| true).join("|"));
     /// A header with such a name is sent only if its value is a quantity.
     SECRET_NAME: Regex = "key|secret|auth(?:$|[^0])|cookie|password|credential|signature|session|token(?:$|[^sl])";
     QUANTITY: Regex = "^[0-9.]{1,13}(?:ms|s)?$";
@@ -61,12 +64,12 @@ fn scope_names() -> Vec<&'static str> {
     context_names(|context| matches!(context, Context::Account | Context::Project))
 }
 
-/// Names that show that a host has rate limits: those of quotas, and the providers' signatures.
-fn limit_sign() -> String {
+/// A pattern for the names that hold one of these, and for those of irregular quotas and the providers' signatures.
+fn names_with(parts: &[&str]) -> String {
     let signatures = providers::all().flat_map(|row| row.signatures).copied();
-    let has_no_limit_word = |start: &&str| !LIMIT_WORDS.iter().any(|word| start.contains(word));
-    let starts: Vec<_> = spellings::irregular_starts().chain(signatures).filter(has_no_limit_word).collect();
-    format!("{}|^(?:llm-provider-)?(?:{})", LIMIT_WORDS.join("|"), starts.join("|"))
+    let has_no_part = |start: &&str| !parts.iter().any(|part| start.contains(part));
+    let starts: Vec<_> = spellings::irregular_starts().chain(signatures).filter(has_no_part).collect();
+    format!("{}|^(?:llm-provider-)?(?:{})", parts.join("|"), starts.join("|"))
 }
 
 fn context_names(is_wanted: fn(Context) -> bool) -> Vec<&'static str> {
@@ -79,7 +82,7 @@ pub fn rules() -> Value {
         ["", "llm_provider-"].map(|prefix| scope.iter().map(|name| format!("{prefix}{name}")).collect::<Vec<_>>());
     json!({
         "send": SENT.as_str(),
-        "limit_sign": limit_sign(),
+        "limit_sign": names_with(&LIMIT_SIGNS),
         "scope": scope.concat(),
         "secret_name": SECRET_NAME.as_str(),
         "quantity": QUANTITY.as_str(),

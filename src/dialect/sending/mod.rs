@@ -14,7 +14,7 @@ pub use headers::{CREDENTIAL_HEADERS, HeaderRule, IDENTITY_HEADERS, is_scope_hea
 pub(super) use request::FREE_PATH_ENDINGS;
 pub use request::{PROMPT_FIELDS, estimate, model};
 pub use url::safe_url;
-pub use usage::{BodyEnds, usage};
+pub use usage::{BodyEnds, usage, usage_of};
 
 /// The rules as one JSON file. Its patterns use only syntax that Rust, Python and JavaScript read alike.
 pub fn rules_json() -> String {

@@ -22,6 +22,10 @@ const MAX_TOKENS_PATHS: [&str; 5] = [
 ];
 /// Endpoints that take a prompt and spend no tokens.
 pub const FREE_PATH_ENDINGS: [&str; 4] = ["/count_tokens", "/count-tokens", ":countTokens", "/responses/input_tokens"];
+/// A POST to such a path that names a model makes the hooks watch a host that they do not know.
+const MODEL_PATHS: &str = "(?:/completions|/embeddings|/messages|/responses\
+    |/models/[^/]+(?::|%3A)[A-Za-z]*(?:[Gg]enerateContent|[Ee]mbedContents?|[Rr]awPredict)\
+    |/model/.+/(?:converse|invoke)[a-z-]*)$";
 const BYTES_PER_TOKEN: f64 = 4.0;
 const TOKENS_PER_ATTACHMENT: f64 = 1000.0;
 
@@ -73,6 +77,7 @@ pub fn rules() -> Value {
         "prompt_fields": PROMPT_FIELDS,
         "max_tokens": MAX_TOKENS_PATHS,
         "free_paths": format!("(?:{})$", FREE_PATH_ENDINGS.join("|")),
+        "model_paths": MODEL_PATHS,
         "attachment": ATTACHMENT.as_str(),
         "bytes_per_token": BYTES_PER_TOKEN,
         "tokens_per_attachment": TOKENS_PER_ATTACHMENT,

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::dialect::json::{at, objects_under};
 use crate::dialect::pattern::patterns;
-use crate::model::Usage;
+use crate::model::{Capture, Phase, Usage};
 
 const HEAD_BYTES: usize = 16 * 1024;
 const TAIL_BYTES: usize = 48 * 1024;
@@ -77,6 +77,15 @@ pub fn usage(body: &[u8]) -> Usage {
         last_usage(&BASE64_STANDARD.decode(&chunk[1]).ok()?)
     };
     last_usage(body).or_else(unwrapped).unwrap_or_default()
+}
+
+/// The amounts that a capture gives, or else those in the body of a success.
+pub fn usage_of(capture: &Capture<'_>) -> Usage {
+    let needs_body = capture.usage.total().is_none() && capture.phase != Phase::Headers;
+    match capture.body.as_deref().filter(|_| needs_body && matches!(capture.status, Some(200..300))) {
+        Some(body) => Usage { max_tokens: capture.usage.max_tokens, ..usage(body.as_bytes()) },
+        None => capture.usage,
+    }
 }
 
 /// The first event has the input, and a placeholder for the output that only `message_delta` replaces.
