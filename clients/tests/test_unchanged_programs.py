@@ -61,6 +61,7 @@ def test_the_agents_figures_equal_the_ledger(program, run_program, api, agent, w
         assert wire.total(amount) == api.ledger[amount]
     if api.ledger["input_tokens"]:
         assert agent.metric("ratelimit_responses_total", model="model-1") == api.ledger["responses"]
+        assert agent.metric("ratelimit_tokens_total") == api.ledger["input_tokens"] + api.ledger["output_tokens"]
         assert wire.total("max_tokens") == 100 * api.ledger["responses"]
     assert wire.acquires == []
     assert CANARY not in wire.everything() + agent.everything()
