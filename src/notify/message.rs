@@ -49,7 +49,13 @@ impl Message {
 
     pub(super) fn storm_ended(storm: &Storm) -> Self {
         let last = instant_near(storm.end, storm.start);
-        Self::about(storm, format!("Storm over: {} has refused no call since {last} UTC.", account(storm)))
+        let mut message =
+            Self::about(storm, format!("Storm over: {} has refused no call since {last} UTC.", account(storm)));
+        message.lines.extend(storm.advice.first().map(|step| {
+            let more = if step.paste.is_some() { " The storm's report has it ready to paste." } else { "" };
+            format!("What to do: {}{more}", step.text)
+        }));
+        message
     }
 
     /// For the storms that got no messages of their own.
