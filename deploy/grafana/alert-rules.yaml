@@ -72,7 +72,7 @@ groups:
     labels:
       severity: critical
     annotations:
-      summary: '{{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }} {{ if eq $values.A.Value 0.0 }}has calmed down{{ else if eq $values.A.Value 1.0 }}is very likely to run out of a quota, or just has{{ else if eq $values.A.Value 2.0 }}is nearly out of a quota{{ else if eq $values.A.Value 3.0 }}is in a 429 storm{{ end }}{{ with $values.D }}{{ if and (index .Labels "client") (eq (index .Labels "account") (index $labels "account")) }}. Spending {{ .Labels.bucket }}: {{ .Labels.client }} {{ if and (gt .Value 0.0) (lt .Value 0.01) }}under 1%{{ else }}{{ .Value | printf "%.2f" | humanizePercentage }}{{ end }}.{{ end }}{{ end }}'
+      summary: '{{ $labels.provider }}{{ with index $labels "account" }} {{ . }}{{ end }} {{ if eq $values.A.Value 0.0 }}has calmed down{{ else if eq $values.A.Value 1.0 }}is likely to run out of a quota, or just has{{ else if eq $values.A.Value 2.0 }}is nearly out of a quota{{ else if eq $values.A.Value 3.0 }}is in a 429 storm{{ end }}{{ with $values.D }}{{ if and (index .Labels "client") (eq (index .Labels "account") (index $labels "account")) }}. Spending {{ .Labels.bucket }}: {{ .Labels.client }} {{ if and (gt .Value 0.0) (lt .Value 0.01) }}under 1%{{ else }}{{ .Value | printf "%.2f" | humanizePercentage }}{{ end }}.{{ end }}{{ end }}'
       description: Pause or slow the client that is spending the quota. The agent's page shows the bucket, and the storm if one has begun.
       page_url: http://localhost:17429/#/?provider={{ index $labels "provider" | urlquery }}&account={{ index $labels "account" | urlquery }}
   - uid: ratewatch-dbbafffdc41c

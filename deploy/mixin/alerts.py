@@ -62,14 +62,14 @@ FAST = [
         keep_firing_for="30s",
         summary=f"{text.BUCKET} is running out",
         detail=text.with_result(
-            r.JUST_THROTTLED + "{}", SCOPE, ", and 429s have begun", _when_due(": expect 429s from about ")
+            r.JUST_THROTTLED + "{}", SCOPE, ", and 429s have begun", _when_due(": 429s are likely from about ")
         )
         + text.LEFT
         + text.BUCKET_CLIENTS,
         link=text.BUCKET_LINK,
         fires_when=f"The chance of a refusal reaches {config.PAGE_CHANCE:.0%} before any has come, and at least "
-        f"{config.LEAST_LEAD_SECONDS} s ahead. It then stays open while calls are refused, so that the storm "
-        "updates the same page.",
+        f"{config.LEAST_LEAD_SECONDS} s ahead. It then stays open while the agent warns or calls are refused, "
+        "so that the storm updates the same page.",
         runbook="Pause or slow the client that is spending the quota, or move its traffic to another model or "
         "account. To keep it from happening again, pace that client.",
     ),

@@ -21,7 +21,7 @@ FAST_INTERVAL_SECONDS = 5
 SLOW_INTERVAL_SECONDS = 30
 
 # The chance of a refusal that pages. A lower one pages sooner, and more often for nothing.
-PAGE_CHANCE = 0.7
+PAGE_CHANCE = 0.5
 # A page for a refusal that is due sooner than this would arrive after it.
 LEAST_LEAD_SECONDS = 10
 

@@ -18,7 +18,7 @@ from .rules import annotations, recording_group
 
 # From the first to the worst, with what the incident's summary says of each.
 _STAGES = {
-    "RateLimitThrottlingImminent": "is very likely to run out of a quota, or just has",
+    "RateLimitThrottlingImminent": "is likely to run out of a quota, or just has",
     "RateLimitHeadroomLow": "is nearly out of a quota",
     "RateLimitStorm": "is in a 429 storm",
 }

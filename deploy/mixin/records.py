@@ -101,13 +101,14 @@ EMPTIEST_SPEND_SHARE = record(
 
 # Begins with a sure forecast that leaves time to act, and lasts through the refusals that follow.
 IMMINENT = "bucket:ratelimit_throttle_imminent:group"
-_SURE = f"{PROBABILITY} >= {config.PAGE_CHANCE}"
 record(
     IMMINENT,
     f"group by ({BUCKET}) "
     + bracketed(
-        f"({_SURE} unless {ETA} < {config.LEAST_LEAD_SECONDS} unless on ({SCOPE}) {JUST_THROTTLED})\n"
-        f"or ({IMMINENT} and {_SURE})\n"
+        f"({PROBABILITY} >= {config.PAGE_CHANCE} unless {ETA} < {config.LEAST_LEAD_SECONDS} "
+        f"unless on ({SCOPE}) {JUST_THROTTLED})\n"
+        # The chance goes up and down with each burst, and the agent's warning does not.
+        f"or ({IMMINENT} and {PREDICTED} == 1)\n"
         # Over the alert's keep_firing_for, so that a dip just before the first refusal does not end it.
         f"or (last_over_time({IMMINENT}[30s]) and on ({SCOPE}) {JUST_THROTTLED})"
     ),

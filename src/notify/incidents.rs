@@ -7,8 +7,9 @@ use crate::engine::Row;
 use crate::history::storm::{Kind, Storm};
 use crate::model::Label;
 
-/// A warning is sure from this chance of a refusal. The shipped alert rules page at the same one.
-const SURE_CHANCE: f64 = 0.7;
+/// A warning is sure from this chance of a refusal, which a steady drain reaches about 25 s ahead. The shipped alert
+/// rules page at the same one.
+const SURE_CHANCE: f64 = 0.5;
 /// An incident is over once its account has had no sure warning and no storm for this long.
 const CALM: f64 = 15.0 * 60.0;
 /// In one incident, only this many warnings and this many storms get messages of their own.

@@ -28,7 +28,7 @@ def test_a_page_names_the_batch_job_before_the_first_429_then_the_storm_then_the
     assert resolution["status"] == "resolved"
     assert "RateLimitStorm" in [alert["labels"]["alertname"] for alert in resolution["alerts"]]
     assert re.match(
-        r"openai victim gpt-4o tokens is running out: expect 429s from about [\d:]{8} UTC \(\d+ of 60000 left\)\. "
+        r"openai victim gpt-4o tokens is running out: 429s are likely from about [\d:]{8} UTC \(\d+ of 60000 left\)\. "
         rf"Spending it: {BATCH_JOB} \d+%",
         prediction["annotations"]["summary"],
     )

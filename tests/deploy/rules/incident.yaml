@@ -49,7 +49,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, provider: openai, account: a&b, model: gpt-4o, bucket: tokens}
             exp_annotations:
-              summary: "openai a&b gpt-4o tokens is running out: expect 429s from about 00:00:40 UTC (9000 of 30000 left). Spending it: nightly-batch 70%, checkout 15%. No capture accounts for 15%."
+              summary: "openai a&b gpt-4o tokens is running out: 429s are likely from about 00:00:40 UTC (9000 of 30000 left). Spending it: nightly-batch 70%, checkout 15%. No capture accounts for 15%."
               page_url: "http://localhost:17429/#/?focus=openai%0Aa%26b%0Agpt-4o%0Atokens"
               description: &imminent "Pause or slow the client that is spending the quota, or move its traffic to another model or account. To keep it from happening again, pace that client."
       - eval_time: 45s
