@@ -77,8 +77,10 @@ def compare_cpu(proxies: dict[str, Server], seconds: int) -> bool:
 
 
 def compare_latency(upstream: Server, proxy: Server, seconds: int) -> bool:
-    rounds = [[load(to, WORKLOADS["small calls"], seconds, 1).p99_ms for to in (upstream, proxy)] for _ in range(ROUNDS)]
-    direct, through = (statistics.median(found) for found in zip(*rounds, strict=True))
+    rounds = [
+        [load(to, WORKLOADS["small calls"], seconds, 1).p99_ms for to in (upstream, proxy)] for _ in range(ROUNDS)
+    ]
+    direct, through = (float(statistics.median(found)) for found in zip(*rounds, strict=True))
     print(f"p99 of a small call: {direct:.3f} ms direct, {through:.3f} ms through the proxy")
     return through - direct < 1
 
@@ -101,19 +103,19 @@ async def hold_streams(proxy: Server, body: str) -> float:
     return peak
 
 
-def measure_memory(agent: Server, prompt_bytes: int) -> bool:
-    """Each stream has a TLS connection of its own to the upstream, and has passed 500 events."""
+def measure_memory(agent: Server, scheme: str, prompt_bytes: int) -> bool:
+    """Each stream has a connection of its own to the upstream, and has passed 500 events."""
     with tempfile.TemporaryDirectory() as folder:
         certificate, key = (str(Path(folder, name)) for name in ("certificate", "key"))
-        flags = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=mock"
-        flags += " -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
-        subprocess.run(["openssl", *flags.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True)
+        command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=mock"
+        command += " -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
+        subprocess.run([*command.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True)
         with (
-            servers.upstream(certificate, key) as upstream,
-            servers.ratewatch(f"https://127.0.0.1:{upstream.port}", agent, SSL_CERT_FILE=certificate) as proxy,
+            servers.upstream(*([certificate, key] if scheme == "https" else [])) as upstream,
+            servers.ratewatch(f"{scheme}://127.0.0.1:{upstream.port}", agent, SSL_CERT_FILE=certificate) as proxy,
         ):
             peak = asyncio.run(hold_streams(proxy, prompt(prompt_bytes, stream=True)))
-    print(f"{OPEN_STREAMS:,} open streams with {prompt_bytes // 1000} kB prompts: {peak:.0f} MiB at the peak")
+    print(f"{OPEN_STREAMS:,} open {scheme} streams with {prompt_bytes // 1000} kB prompts: {peak:.0f} MiB at the peak")
     return peak <= 100
 
 
@@ -134,7 +136,7 @@ def main() -> int:
                 proxies[name] = stack.enter_context(getattr(servers, name)(upstream))
             results.append(compare_cpu(proxies, options.seconds))
         if "memory" in options.parts:
-            results += [measure_memory(agent, size) for size in (4000, 400_000)]
+            results += [measure_memory(agent, *case) for case in (("http", 4000), ("https", 4000), ("https", 400_000))]
     return 0 if all(results) else 1
 
 

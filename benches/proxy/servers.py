@@ -74,7 +74,8 @@ def nginx(upstream: Server) -> Running:
     temporary = "".join(f"{kind}_temp_path t;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     return running(
         lambda _: ["nginx", "-e", "stderr", "-p", ".", "-c", "config"],
-        lambda port: f"""daemon off; master_process off; pid nginx.pid; events {{}}
+        lambda port: (
+            f"""daemon off; master_process off; pid nginx.pid; events {{}}
         http {{
             include "{SHIPPED}/nginx.conf"; {temporary}
             upstream provider {{ server 127.0.0.1:{upstream.port}; keepalive 64; keepalive_requests 1000000; }}
@@ -83,7 +84,8 @@ def nginx(upstream: Server) -> Running:
                 client_body_buffer_size 64k; proxy_request_buffering off; proxy_buffering off;
                 location / {{ proxy_pass http://provider; proxy_http_version 1.1; proxy_set_header Connection ""; }}
             }}
-        }}""",
+        }}"""
+        ),
     )
 
 
@@ -101,9 +103,22 @@ def caddy(upstream: Server) -> Running:
 def litellm(upstream: Server) -> Running:
     """With no database, callback or telemetry, and with its own copy of the price list."""
     target = {"model": "openai/gpt-4o", "api_base": f"http://127.0.0.1:{upstream.port}/v1", "api_key": "made-up"}
-    config = {"model_list": [{"model_name": "gpt-4o", "litellm_params": target}], "litellm_settings": {"telemetry": False}}
+    config = {
+        "model_list": [{"model_name": "gpt-4o", "litellm_params": target}],
+        "litellm_settings": {"telemetry": False},
+    }
     return running(
-        lambda port: ["litellm", "--config", "config", "--host", "127.0.0.1", "--port", str(port), "--telemetry", "False"],
+        lambda port: [
+            "litellm",
+            "--config",
+            "config",
+            "--host",
+            "127.0.0.1",
+            "--port",
+            str(port),
+            "--telemetry",
+            "False",
+        ],
         lambda _: json.dumps(config),
         LITELLM_MASTER_KEY="sk-made-up-for-the-benchmark",
         LITELLM_LOCAL_MODEL_COST_MAP="True",

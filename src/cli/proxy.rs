@@ -17,6 +17,7 @@ use super::remote::AgentAddress;
 use super::{block_on, lifecycle};
 use crate::dialect::Dialects;
 use crate::proxy::{self, Caller, Proxy, Route};
+use crate::sender::Encoder;
 use crate::server;
 
 const DELIVERY_TIMEOUT: Duration = Duration::from_secs(10);
@@ -75,16 +76,17 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     // Parsed here, since clap would print a URL that holds a key.
     let routes =
         args.upstream.iter().map(|text| text.parse()).collect::<Result<Vec<Route>, _>>().context("--upstream")?;
-    let dialects = Dialects::new(&args.config.load()?.providers);
+    let encoder = Encoder::new(Dialects::new(&args.config.load()?.providers));
     let remote = args.agent.connect(DELIVERY_TIMEOUT)?;
     let caller = args.caller()?;
     let shard = given(&args.shard).or(caller.account.clone()).or(caller.provider.clone());
     let listed: Vec<_> = routes.iter().map(|route| format!("{}/ to {}", route.prefix, route.origin())).collect();
     lifecycle::start_logging(LevelFilter::INFO);
+    server::raise_file_limit();
     // One thread forwards tens of thousands of calls a second, and passing them between threads would cost more CPU.
     block_on(async {
         let agent = |host: &str| remote.with_shard(shard.as_deref().unwrap_or(host));
-        let proxy = Arc::new(Proxy::new(routes, caller, args.pace, dialects, agent)?);
+        let proxy = Arc::new(Proxy::new(routes, caller, args.pace, encoder, agent)?);
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let mut next_signal = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
         let listener = server::bind(args.listen)?;

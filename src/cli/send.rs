@@ -24,7 +24,7 @@ use crate::dialect::Dialects;
 use crate::model::checksum;
 use crate::model::words::{count, plural};
 use crate::sender::follow::Follower;
-use crate::sender::{Outbox, Poster, WhenFull, encode};
+use crate::sender::{Encoder, Outbox, Poster, WhenFull};
 use crate::{config, store};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -80,21 +80,21 @@ struct Totals {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     log_as_complaints();
     let settings = args.config.load()?;
-    let dialects = Dialects::new(&settings.providers);
+    let encoder = Encoder::new(Dialects::new(&settings.providers));
     let poster = Poster::new(args.agent.connect(REQUEST_TIMEOUT)?, args.retry_for);
     let can_follow = |path: &&Path| *path != Path::new("-") && path.metadata().map_or(true, |found| found.is_file());
     match args.file.as_deref().filter(|_| args.follow).filter(can_follow) {
         Some(path) => {
             let folder = args.checkpoint_folder(path, settings.data_dir)?;
-            follow(&args, Follower::open(path, &folder, args.from_start)?, dialects, poster)
+            follow(&args, Follower::open(path, &folder, args.from_start)?, encoder, poster)
         }
-        None => send_to_end(&args, dialects, poster),
+        None => send_to_end(&args, encoder, poster),
     }
 }
 
-fn follow(args: &Args, follower: Follower, dialects: Dialects, mut poster: Poster) -> anyhow::Result<ExitCode> {
+fn follow(args: &Args, follower: Follower, encoder: Encoder, mut poster: Poster) -> anyhow::Result<ExitCode> {
     let backlog = follower.backlog.clone();
-    let reader = std::thread::spawn(move || follower.run(&dialects));
+    let reader = std::thread::spawn(move || follower.run(&encoder));
     let (was_signalled, delivered) = block_on(until_signal(backlog.drain(&mut poster), || backlog.stop()))?;
     backlog.stop();
     let unread = reader.join().expect("the reader does not panic")?;
@@ -106,7 +106,7 @@ fn follow(args: &Args, follower: Follower, dialects: Dialects, mut poster: Poste
     args.finish(&Totals { accepted: poster.tally.accepted, rejected, dropped: 0, gaps: Some(unread.gaps) })
 }
 
-fn send_to_end(args: &Args, dialects: Dialects, mut poster: Poster) -> anyhow::Result<ExitCode> {
+fn send_to_end(args: &Args, encoder: Encoder, mut poster: Poster) -> anyhow::Result<ExitCode> {
     let input = Input::open(args.file.as_deref())?;
     let unreadable = input.rejected.clone();
     let when_full = if args.follow { WhenFull::DropIfAgentIsDown } else { WhenFull::Wait };
@@ -114,7 +114,7 @@ fn send_to_end(args: &Args, dialects: Dialects, mut poster: Poster) -> anyhow::R
     let reader = std::thread::spawn({
         let outbox = outbox.clone();
         move || {
-            let result = input.each_capture(|capture| outbox.push(|lines| encode(lines, capture, &dialects)));
+            let result = input.each_capture(|capture| outbox.push(|lines| encoder.append(lines, capture)));
             outbox.close();
             result
         }

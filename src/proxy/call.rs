@@ -7,6 +7,7 @@ use hyper::header::{HeaderMap, HeaderName, HeaderValue};
 use hyper::{Method, Uri};
 use memchr::memmem;
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
 use super::headers::Caller;
 use super::link::{Link, Scope};
@@ -99,20 +100,20 @@ impl Call {
         let secret = secret.filter(|secret| secret.len() >= SHORTEST_KEY);
         let repeats_key =
             |value: &[u8]| secret.is_some_and(|key| value.len() >= key.len() && memmem::find(value, key).is_some());
-        let kept = headers.iter().filter(|(_, value)| !repeats_key(value.as_bytes()));
-        let headers: Vec<_> = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
-
-        let named = headers.iter().filter(|(name, _)| sending::is_scope_header(name.as_str())).map(as_text);
-        let owned =
-            |Header { name, value }| Header { name: name.into_owned().into(), value: value.into_owned().into() };
-        let scope: Scope = named.map(owned).collect();
-        self.scope = if scope.is_empty() {
-            self.link.scope(self.credential).filter(|_| status >= 400)
-        } else {
-            self.link.remember_scope(self.credential, scope.clone());
-            Some(scope)
+        let (mut kept, mut named) = (Vec::with_capacity(headers.len()), SmallVec::<[_; 2]>::new());
+        for (name, value) in headers {
+            if let Some(rule) = self.link.encoder.header_rule(name.as_str())
+                && !repeats_key(value.as_bytes())
+            {
+                kept.push((name.clone(), value.clone()));
+                named.extend(rule.is_scope.then(|| as_text(name, value)));
+            }
+        }
+        self.scope = match named.is_empty() {
+            true => self.link.scope(self.credential).filter(|_| status >= 400),
+            false => Some(self.link.remember_scope(self.credential, &named)),
         };
-        (self.status, self.head) = (Some(status), Some(Head { headers, time: wall_time(), duration_ms }));
+        (self.status, self.head) = (Some(status), Some(Head { headers: kept, time: wall_time(), duration_ms }));
     }
 
     /// Reports the head ahead of a body that takes a while.
@@ -135,7 +136,7 @@ impl Call {
     }
 
     fn report(&self, head: &Head, known: Capture<'_>, body: &[u8]) {
-        let mut headers: Vec<_> = head.headers.iter().map(as_text).collect();
+        let mut headers: Vec<_> = head.headers.iter().map(|(name, value)| as_text(name, value)).collect();
         let is_absent = |remembered: &Header<'_>| head.headers.iter().all(|(name, _)| name != &*remembered.name);
         headers.extend(known.headers.into_iter().filter(is_absent));
         let (time, duration_ms, retry_count) = (Some(head.time), Some(head.duration_ms), self.retry_count);
@@ -170,7 +171,6 @@ impl Call {
                 .map(|header| Header { name: (*header.name).into(), value: (*header.value).into() })
                 .collect(),
             status: self.status,
-            usage: Usage { max_tokens: self.max_tokens, ..Usage::default() },
             reservation: self.reservation.as_deref().map(Into::into),
             // The agent keeps room for calls that have none, since they do not ask.
             priority: self.link.paces().then_some(*priority),
@@ -183,11 +183,11 @@ impl Drop for Call {
     /// Settles the reservation of a call that got no response. Its estimate stands, as the provider may have served it.
     fn drop(&mut self) {
         if self.status.is_none() && self.reservation.is_some() {
-            self.link.report(&Capture { phase: Phase::Usage, usage: Usage::default(), ..self.capture() }, &[]);
+            self.link.report(&Capture { phase: Phase::Usage, ..self.capture() }, &[]);
         }
     }
 }
 
-fn as_text((name, value): &(HeaderName, HeaderValue)) -> Header<'_> {
+fn as_text<'a>(name: &'a HeaderName, value: &'a HeaderValue) -> Header<'a> {
     Header { name: name.as_str().into(), value: String::from_utf8_lossy(value.as_bytes()) }
 }

@@ -17,7 +17,7 @@ const MAX_ZSTD_WINDOW: u64 = 8 << 20;
 /// Of a stream, only its start and its last events tell anything. Thousands may be open, so little else is kept.
 const STREAM_START_BYTES: usize = 1024;
 const LAST_EVENTS: usize = 5;
-const STREAM_SLACK_BYTES: usize = 3072;
+const STREAM_SLACK_BYTES: usize = 2048;
 
 #[derive(Default)]
 pub struct Kept {

@@ -23,8 +23,7 @@ use super::pool::Pool;
 use super::reply::ReplyBody;
 use super::request::RequestBody;
 use super::route::Route;
-use crate::dialect::Dialects;
-use crate::sender::Remote;
+use crate::sender::{Encoder, Remote};
 
 pub struct Proxy {
     /// The longest prefix first.
@@ -54,7 +53,7 @@ impl Proxy {
         mut routes: Vec<Route>,
         caller: Caller,
         paces: bool,
-        dialects: Dialects,
+        encoder: Encoder,
         agent: impl Fn(&str) -> Remote,
     ) -> anyhow::Result<Self> {
         routes.sort_by(|one, other| other.prefix.cmp(&one.prefix));
@@ -63,10 +62,10 @@ impl Proxy {
             is_distinct,
             "--upstream: two have the same prefix; give each its own, as in /openai=https://api.openai.com"
         );
-        let (dialects, mut upstreams, mut deliveries) = (Arc::new(dialects), Vec::new(), Vec::new());
+        let (encoder, mut upstreams, mut deliveries) = (Arc::new(encoder), Vec::new(), Vec::new());
         for route in routes {
             let connector = Connector::new(&route)?;
-            let (link, delivery) = Link::start(agent(route.authority.as_str()), dialects.clone(), paces);
+            let (link, delivery) = Link::start(agent(route.authority.as_str()), encoder.clone(), paces);
             let pool = Pool::new(connector.connect(Protocol::Http1));
             upstreams.push(Upstream { route, connector, pool, link, failures: OccasionalWarning::default() });
             deliveries.push(delivery);

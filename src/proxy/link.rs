@@ -11,10 +11,9 @@ use serde_json::Value;
 use tokio::task::JoinHandle;
 
 use super::failure::OccasionalWarning;
-use crate::dialect::Dialects;
 use crate::model::{Capture, Header, Priority};
 use crate::sender::pacer::{Answer, Ask, Lane, Pacer};
-use crate::sender::{Outbox, Outgoing, Poster, Remote, WhenFull};
+use crate::sender::{Encoder, Outbox, Poster, Remote, WhenFull};
 
 const FLUSH_DELAY: Duration = Duration::from_millis(100);
 const REMEMBERED: NonZeroUsize = NonZeroUsize::new(10_000).unwrap();
@@ -23,7 +22,7 @@ const REMEMBERED: NonZeroUsize = NonZeroUsize::new(10_000).unwrap();
 pub type Scope = Arc<[Header<'static>]>;
 
 pub struct Link {
-    pub dialects: Arc<Dialects>,
+    pub encoder: Arc<Encoder>,
     outbox: Outbox,
     pacer: Option<Arc<Pacer>>,
     /// Its keys are random, so a credential's hash means nothing outside this process.
@@ -37,9 +36,9 @@ pub struct Link {
 
 impl Link {
     /// The task delivers until [`Self::close`].
-    pub fn start(remote: Remote, dialects: Arc<Dialects>, paces: bool) -> (Arc<Self>, JoinHandle<()>) {
+    pub fn start(remote: Remote, encoder: Arc<Encoder>, paces: bool) -> (Arc<Self>, JoinHandle<()>) {
         let link = Arc::new(Self {
-            dialects,
+            encoder,
             // The next grant should reflect every response so far.
             outbox: Outbox::new(WhenFull::Drop, if paces { Duration::ZERO } else { FLUSH_DELAY }),
             pacer: paces.then(|| Pacer::start(remote.clone())),
@@ -64,7 +63,7 @@ impl Link {
 
     pub fn report(&self, capture: &Capture<'_>, body: &[u8]) {
         // It fails only when the proxy has given up waiting for its last calls.
-        let _ = self.outbox.push(|lines| Outgoing { capture, body, dialects: &self.dialects }.append_to(lines));
+        let _ = self.outbox.push(|lines| self.encoder.append_with_body(lines, capture, body));
     }
 
     pub fn hash(&self, value: impl Hash) -> u64 {
@@ -75,8 +74,15 @@ impl Link {
         self.scopes.lock().get(&credential).cloned()
     }
 
-    pub fn remember_scope(&self, credential: u64, scope: Scope) {
-        self.scopes.lock().put(credential, scope);
+    pub fn remember_scope(&self, credential: u64, headers: &[Header<'_>]) -> Scope {
+        if let Some(known) = self.scope(credential).filter(|known| **known == *headers) {
+            return known;
+        }
+        let owned = |text: &str| text.to_owned().into();
+        let scope: Scope =
+            headers.iter().map(|header| Header { name: owned(&header.name), value: owned(&header.value) }).collect();
+        self.scopes.lock().put(credential, scope.clone());
+        scope
     }
 
     pub fn paces(&self) -> bool {
@@ -93,7 +99,7 @@ impl Link {
         // Going ahead early would take the room that is kept for others, which only the highest priority may do.
         let gives_up_early = call.priority == Some(Priority::High);
         let cause = loop {
-            let fields = serde_json::to_value(Outgoing { capture: &call, body: &[], dialects: &self.dialects }).ok()?;
+            let fields = self.encoder.acquire_fields(&call);
             match pacer.acquire(lane, Ask { call: fields, max_wait, gives_up_early }).await {
                 Answer::Granted(grant) => return grant.get("reservation").and_then(Value::as_str).map(str::to_owned),
                 // The estimate may be too high, and the provider is the judge. The other buckets still apply.
@@ -110,7 +116,7 @@ impl Link {
 
     /// Keeps the wait that a response asks for, in case the agent is away and cannot.
     pub fn note_retry_after(&self, lane: &Mutex<Lane>, response: &Capture<'_>) {
-        let retry_after = self.dialects.normalize(response, response.time.unwrap_or_default()).retry_after;
+        let retry_after = self.encoder.dialects.normalize(response, response.time.unwrap_or_default()).retry_after;
         if let Some((pacer, retry_after)) = self.pacer.as_ref().zip(retry_after) {
             pacer.refused(lane, retry_after);
         }

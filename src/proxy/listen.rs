@@ -22,7 +22,7 @@ const MAX_STREAMS: u32 = 100;
 /// Serves until `stopping`, and then until every call in flight has ended.
 pub async fn serve(proxy: Arc<Proxy>, listener: TcpListener, stopping: CancellationToken) {
     let mut builder = Builder::new(TokioExecutor::new());
-    builder.http1().header_read_timeout(None).auto_date_header(false).writev(false).max_buf_size(BUFFER_BYTES);
+    builder.http1().header_read_timeout(None).auto_date_header(false).max_buf_size(BUFFER_BYTES);
     builder
         .http2()
         .auto_date_header(false)

@@ -16,6 +16,7 @@ mod pool;
 mod reply;
 mod request;
 mod route;
+mod short_reads;
 
 pub use forward::Proxy;
 pub use headers::Caller;

@@ -1,36 +1,62 @@
 //! A capture as it may leave this machine. The rules are in `dialect::sending`, which the hooks follow too.
 
+use hashbrown::HashMap;
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde::ser::{SerializeMap, Serializer};
 
 use crate::dialect::Dialects;
-use crate::dialect::sending::{safe_body, safe_url};
+use crate::dialect::sending::{HeaderRule, safe_body, safe_url};
 use crate::model::{Capture, Label, Phase};
 
-/// Appends one line of JSON.
-pub fn encode(lines: &mut Vec<u8>, capture: &Capture<'_>, dialects: &Dialects) {
-    let body = capture.body.as_deref().unwrap_or_default().as_bytes();
-    Outgoing { capture, body, dialects }.append_to(lines);
+const MAX_REMEMBERED_NAMES: usize = 1024;
+
+pub struct Encoder {
+    pub dialects: Dialects,
+    /// By header name. Working a rule out costs more than all the rest of the encoding.
+    rules: Mutex<HashMap<String, Option<HeaderRule>>>,
 }
 
-/// Serializes as a capture with no secrets. An acquire names its call with the same fields.
-pub struct Outgoing<'a> {
-    pub capture: &'a Capture<'a>,
-    /// In place of the capture's, since a body need not be text.
-    pub body: &'a [u8],
-    pub dialects: &'a Dialects,
-}
+impl Encoder {
+    pub fn new(dialects: Dialects) -> Self {
+        Self { dialects, rules: Mutex::default() }
+    }
 
-impl Outgoing<'_> {
-    pub fn append_to(&self, lines: &mut Vec<u8>) {
-        jiter::serde::write_to_vec(lines, self).expect("a capture is plain data");
+    /// Appends one line of JSON.
+    pub fn append(&self, lines: &mut Vec<u8>, capture: &Capture<'_>) {
+        self.append_with_body(lines, capture, capture.body.as_deref().unwrap_or_default().as_bytes());
+    }
+
+    /// For a body that need not be text.
+    pub fn append_with_body(&self, lines: &mut Vec<u8>, capture: &Capture<'_>, body: &[u8]) {
+        jiter::serde::write_to_vec(lines, &Outgoing { capture, body, encoder: self }).expect("a capture is plain data");
         lines.push(b'\n');
     }
+
+    /// An acquire names its call with the same fields as a capture.
+    pub fn acquire_fields(&self, capture: &Capture<'_>) -> serde_json::Value {
+        serde_json::json!(Outgoing { capture, body: &[], encoder: self })
+    }
+
+    /// `None` for a header that is never sent.
+    pub fn header_rule(&self, name: &str) -> Option<HeaderRule> {
+        let mut rules = self.rules.lock();
+        if rules.len() >= MAX_REMEMBERED_NAMES {
+            rules.clear();
+        }
+        *rules.entry_ref(name).or_insert_with(|| self.dialects.header_rule(name))
+    }
+}
+
+struct Outgoing<'a> {
+    capture: &'a Capture<'a>,
+    body: &'a [u8],
+    encoder: &'a Encoder,
 }
 
 impl Serialize for Outgoing<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self { capture, body, dialects } = self;
+        let Self { capture, body, encoder } = self;
         let mut map = serializer.serialize_map(None)?;
         let body = if body.is_empty() { None } else { safe_body(capture.status, body) };
         for (name, text) in [("url", capture.url.as_deref().map(safe_url)), ("body", body)] {
@@ -69,20 +95,22 @@ impl Serialize for Outgoing<'_> {
         if capture.phase != Phase::Complete {
             map.serialize_entry("phase", &capture.phase)?;
         }
-        map.serialize_entry("headers", &SafeHeaders(capture, dialects))?;
+        map.serialize_entry("headers", &SafeHeaders(capture, encoder))?;
         map.end()
     }
 }
 
 /// A repeated header repeats its key, which the agent reads as two values.
-struct SafeHeaders<'a>(&'a Capture<'a>, &'a Dialects);
+struct SafeHeaders<'a>(&'a Capture<'a>, &'a Encoder);
 
 impl Serialize for SafeHeaders<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self(capture, dialects) = self;
+        let Self(capture, encoder) = self;
         let headers = capture.headers.iter();
         serializer.collect_map(
-            headers.filter_map(|header| Some((&header.name, dialects.safe_header(&header.name, &header.value)?))),
+            headers.filter_map(|header| {
+                Some((&header.name, encoder.header_rule(&header.name)?.safe_value(&header.value)?))
+            }),
         )
     }
 }

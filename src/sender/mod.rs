@@ -10,7 +10,7 @@ pub mod pacer;
 mod poster;
 mod remote;
 
-pub use encode::{Outgoing, encode};
+pub use encode::Encoder;
 pub use outbox::{Outbox, WhenFull};
 pub use poster::{Poster, Tally};
 pub use remote::Remote;

@@ -58,17 +58,6 @@ pub fn routes(agent: &Arc<Agent>) -> Router {
     Router::new().route("/v1/captures", post(handler))
 }
 
-/// An endpoint that takes records, keeps the good ones, and names the bad.
-pub fn route(agent: &Arc<Agent>, path: &str, source: &'static str) -> Router {
-    let shared = Arc::new((agent.clone(), agent.source(source)));
-    let handler = move |request: Request| async move {
-        let (agent, source) = &*shared;
-        let payload = Payload::read(agent, request).await?;
-        Ok::<_, Refusal>(payload.decode(|body| ingest(agent, source, body)))
-    };
-    Router::new().route(path, post(handler))
-}
-
 fn ingest(agent: &Agent, source: &Source, body: &[u8]) -> Receipt {
     let mut receipt = Receipt::default();
     let mut batch = agent.batch(source);

@@ -96,7 +96,6 @@ fn an_unpaced_batch_starves_checkout() {
 }
 
 #[test]
-#[ignore]
 fn a_paced_batch_leaves_room_for_checkout_even_while_the_agent_is_away() {
     let address = format!("127.0.0.1:{}", free_port());
     let start_agent = || Agent::launch().env("RATEWATCH_LISTEN", &address).start();
@@ -123,7 +122,6 @@ fn a_paced_batch_leaves_room_for_checkout_even_while_the_agent_is_away() {
 }
 
 #[test]
-#[ignore]
 fn a_held_call_frees_its_place_when_its_caller_leaves_and_goes_ahead_after_max_wait() {
     let agent = Agent::launch().config("limits: [{provider: slow, rpd: 1}]").start();
     let served = Arc::new(Mutex::new(0));

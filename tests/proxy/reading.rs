@@ -143,7 +143,7 @@ fn the_model_comes_from_a_header_a_json_body_or_a_form() {
     let form = "--b\r\ncontent-disposition: form-data; name=\"file\"\r\n\r\nAUDIO\r\n--b\r\n\
         Content-Disposition: form-data; name=\"model\"\r\n\r\nwhisper-1\r\n--b--\r\n";
     let buried = json!({"input": "x".repeat(300_000), "max_tokens": 5, "model": "middle", "tools": [{"model": "y".repeat(300_000)}]});
-    let sent = captures(|proxy| {
+    let all = captures(|proxy| {
         reflect(proxy, &[], buried.to_string());
         reflect(proxy, &[("Ratewatch-Model", " given ")], r#"{"model": "other"}"#);
         reflect(
@@ -153,12 +153,13 @@ fn the_model_comes_from_a_header_a_json_body_or_a_form() {
         );
         reflect(proxy, &[], r#"{"model": "CANARY is a prompt", "input": {"model": "inner"}}"#);
     });
-    let sent: Vec<_> = sent.iter().filter(|capture| capture["phase"] != "usage").collect();
+    let sent: Vec<_> = all.iter().filter(|capture| capture["phase"] != "usage").collect();
     assert_eq!(
         sent.iter().map(|capture| capture["model"].clone()).collect::<Value>(),
         json!(["middle", "given", "whisper-1", null])
     );
-    assert_eq!((sent[0]["max_tokens"].as_f64(), &sent[0]["priority"]), (Some(5.0), &Value::Null));
+    assert_eq!(all.iter().filter_map(|capture| capture["max_tokens"].as_f64()).collect::<Vec<_>>(), [5.0]);
+    assert!(all.iter().all(|capture| capture["priority"].is_null()));
 }
 
 #[test]

@@ -47,7 +47,6 @@ fn the_official_sdks() {
 }
 
 #[test]
-#[ignore]
 fn paced_calls_that_a_hook_also_watches_count_once() {
     assert_ledger_after(PYTHON, &["tests/proxy/programs/sdks.py", "watched"], &["--pace"], &SDK_CALLS);
 }

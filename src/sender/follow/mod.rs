@@ -17,9 +17,8 @@ use tracing::{info, warn};
 
 use self::checkpoint::{Checkpoint, Earlier};
 use self::log::Log;
-use super::encode::encode;
+use super::encode::Encoder;
 use super::poster::{BATCH_BYTES, Poster, Queue};
-use crate::dialect::Dialects;
 use crate::input;
 
 /// Short, because a line that is written between a rotation's copy and its truncation can be read only until then.
@@ -84,20 +83,20 @@ impl Follower {
     }
 
     /// Reads until [`Backlog::stop`].
-    pub fn run(mut self, dialects: &Dialects) -> anyhow::Result<Unread> {
-        let result = self.read_until_stopped(dialects);
+    pub fn run(mut self, encoder: &Encoder) -> anyhow::Result<Unread> {
+        let result = self.read_until_stopped(encoder);
         self.backlog.has_stopped.store(true, SeqCst);
         self.backlog.has_changed.notify_one();
         result.map(|()| Unread { rejected: self.rejected, gaps: self.log.gaps })
     }
 
-    fn read_until_stopped(&mut self, dialects: &Dialects) -> anyhow::Result<()> {
+    fn read_until_stopped(&mut self, encoder: &Encoder) -> anyhow::Result<()> {
         let backlog = self.backlog.clone();
         let (mut lines, mut last_commit, mut last_line) = (Vec::new(), Instant::now(), Instant::now());
         loop {
             let is_last = backlog.is_stopping.load(SeqCst);
             let has_read =
-                self.read(&mut lines, dialects).with_context(|| format!("cannot read {}", self.path.display()))?;
+                self.read(&mut lines, encoder).with_context(|| format!("cannot read {}", self.path.display()))?;
             if is_last {
                 self.log.finish();
             }
@@ -120,13 +119,13 @@ impl Follower {
     }
 
     /// Says whether there was anything to read.
-    fn read(&mut self, lines: &mut Vec<u8>, dialects: &Dialects) -> io::Result<bool> {
+    fn read(&mut self, lines: &mut Vec<u8>, encoder: &Encoder) -> io::Result<bool> {
         self.log.find_files()?;
         let bytes = if self.backlog.checkpoint.is_full() { Vec::new() } else { self.log.read()? };
         // A writer that does not append leaves zeros where a truncation removed its lines.
         let start = bytes.iter().position(|byte| *byte != 0).unwrap_or(bytes.len());
-        input::decode(&bytes[start..], |record| match record {
-            Ok(capture) => encode(lines, capture, dialects),
+        input::decode_lines(&bytes[start..], |record| match record {
+            Ok(capture) => encoder.append(lines, capture),
             Err(rejection) => {
                 self.rejected += 1;
                 if self.rejected <= MAX_COMPLAINTS {
