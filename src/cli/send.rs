@@ -86,16 +86,27 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     match args.file.as_deref().filter(|_| args.follow).filter(can_follow) {
         Some(path) => {
             let folder = args.checkpoint_folder(path, settings.data_dir)?;
-            follow(&args, Follower::open(path, &folder, args.from_start)?, encoder, poster)
+            follow(&args, path, Follower::open(path, &folder, args.from_start)?, encoder, poster)
         }
         None => send_to_end(&args, encoder, poster),
     }
 }
 
-fn follow(args: &Args, follower: Follower, encoder: Encoder, mut poster: Poster) -> anyhow::Result<ExitCode> {
+fn follow(
+    args: &Args,
+    path: &Path,
+    follower: Follower,
+    encoder: Encoder,
+    mut poster: Poster,
+) -> anyhow::Result<ExitCode> {
     let backlog = follower.backlog.clone();
     let reader = std::thread::spawn(move || follower.run(&encoder));
-    let (was_signalled, delivered) = block_on(until_signal(backlog.drain(&mut poster), || backlog.stop()))?;
+    let delivery = async {
+        // From here on, a signal stops it in good order.
+        complain(format_args!("{} {}", if path.exists() { "following" } else { "waiting for" }, path.display()));
+        backlog.drain(&mut poster).await
+    };
+    let (was_signalled, delivered) = block_on(until_signal(delivery, || backlog.stop()))?;
     backlog.stop();
     let unread = reader.join().expect("the reader does not panic")?;
     match delivered {

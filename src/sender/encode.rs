@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::ser::{SerializeMap, Serializer};
 
 use crate::dialect::Dialects;
-use crate::dialect::sending::{HeaderRule, safe_body, safe_url};
+use crate::dialect::sending::{HeaderRule, safe_body, safe_url, usage_of};
 use crate::model::{Capture, Label, Phase};
 
 const MAX_REMEMBERED_NAMES: usize = 1024;
@@ -72,7 +72,7 @@ impl Serialize for Outgoing<'_> {
         ] {
             text.as_deref().map(|text| map.serialize_entry(name, &mask(text))).transpose()?;
         }
-        let usage = &capture.usage;
+        let usage = usage_of(capture);
         for (name, number) in [
             ("time", capture.time),
             ("duration_ms", capture.duration_ms),

@@ -120,9 +120,9 @@ fn survives(rotation: &str, rotate: fn(&Nginx), kills_agent: bool) {
     });
     let mut sender = sender.unwrap_or_else(start_sender);
     recorder.expect(0..calls);
-    eventually("the last sender to start", || sender.log().contains("a.log").then_some(()));
+    eventually("the last sender to start", || sender.log().contains("following").then_some(()));
     sender.signal(Signal::TERM);
-    assert!(sender.wait().success() && !said.contains("lost"), "{said}{}", sender.log());
+    assert!(sender.wait().success() && !said.contains("no copy beside it"), "{said}{}", sender.log());
     recorder.expect(0..calls);
     if !kills_agent {
         await_responses(&agent, calls);

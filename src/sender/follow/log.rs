@@ -18,6 +18,8 @@ use super::position::{FINGERPRINT_BYTES, Fingerprint, Position, read_at};
 const SCAN_INTERVAL: Duration = Duration::from_secs(1);
 /// How long a rotated file must be quiet to count as finished. Until then a writer may still have it open.
 const QUIET: Duration = Duration::from_secs(60);
+/// A file that is truncated this soon after it was read to its end counts as finished.
+const CAUGHT_UP_FOR: Duration = Duration::from_secs(5);
 /// A file is given up after this many scans without it, since one scan can miss a file that is being renamed.
 const SCANS_BEFORE_LOST: u32 = 3;
 /// Files that are gone are remembered for this many scans, in case a compressed copy turns up.
@@ -38,6 +40,8 @@ struct Tracked {
     progress: Progress,
     file: Option<File>,
     last_growth: Instant,
+    /// When a read last found nothing more.
+    last_at_end: Option<Instant>,
     /// Scans in a row that did not find it in the directory.
     scans_missed: u32,
 }
@@ -45,7 +49,7 @@ struct Tracked {
 impl Tracked {
     fn new(position: Position, inode: u64, file: Option<File>) -> Self {
         let progress = Progress { position, inode, is_finished: false, is_skipped: false };
-        Self { progress, file, last_growth: Instant::now(), scans_missed: 0 }
+        Self { progress, file, last_growth: Instant::now(), last_at_end: None, scans_missed: 0 }
     }
 
     fn is_open(&self, inode: u64) -> bool {
@@ -56,7 +60,7 @@ impl Tracked {
     fn matches(&self, sibling: &Sibling) -> bool {
         match (&self.file, self.progress.position) {
             _ if self.is_open(sibling.inode) => true,
-            (_, Position { offset: 1.., first_line, .. }) => first_line.starts(&sibling.start),
+            (_, position) if !position.is_blank() => position.first_line.starts(&sibling.start),
             (None, _) => self.progress.inode == sibling.inode && !sibling.is_compressed(),
             (Some(file), _) => read_at(file, 0, FINGERPRINT_BYTES)
                 .is_ok_and(|start| Fingerprint::of_first_line(&start).starts(&sibling.start)),
@@ -96,7 +100,7 @@ impl Log {
     pub fn start(path: &Path, scratch: &Path, from_start: bool) -> io::Result<Self> {
         let mut log = Self::resume(path, scratch, Vec::new());
         for sibling in log.directory.list(&[]).into_iter().filter(|sibling| sibling.is_rotated && sibling.length > 0) {
-            let mut old = Tracked::new(Position::past(&sibling.start, sibling.length), sibling.inode, None);
+            let mut old = Tracked::new(Position::at(sibling.length, &sibling.start), sibling.inode, None);
             (old.progress.is_finished, old.progress.is_skipped) = (true, true);
             log.files.push(old);
         }
@@ -129,16 +133,23 @@ impl Log {
     /// The next whole records from the oldest file that has any. Empty if none has.
     pub fn read(&mut self) -> io::Result<Vec<u8>> {
         for index in 0..self.files.len() {
-            let Tracked { progress, file: Some(file), last_growth, .. } = &mut self.files[index] else { continue };
+            let Tracked { progress, file: Some(file), last_growth, last_at_end, .. } = &mut self.files[index] else {
+                continue;
+            };
             let is_over = Some(progress.inode) != self.current && last_growth.elapsed() >= QUIET;
             match progress.position.read(file, is_over)? {
                 Some(bytes) if !bytes.is_empty() => {
-                    (*last_growth, progress.is_finished) = (Instant::now(), false);
+                    (*last_growth, *last_at_end, progress.is_finished) = (Instant::now(), None, false);
                     return Ok(bytes);
                 }
                 Some(_) if is_over => (progress.is_finished, self.files[index].file) = (true, None),
-                Some(_) => {}
+                Some(_) => *last_at_end = Some(Instant::now()),
                 None => {
+                    info!(
+                        "{} was truncated; any line written just before that, and in no copy, is lost",
+                        self.path.display()
+                    );
+                    progress.is_finished = last_at_end.is_some_and(|time| time.elapsed() < CAUGHT_UP_FOR);
                     // What was read is now in a copy, if anywhere, and the file starts again.
                     let restarted = Tracked::new(Position::default(), progress.inode, self.files[index].file.take());
                     self.files.push(restarted);
@@ -173,7 +184,7 @@ impl Log {
         match self.files.iter_mut().rev().filter(|_| is_first).find(is_resumed) {
             Some(tracked) => (tracked.progress.inode, tracked.file) = (inode, Some(file)),
             None => {
-                self.files.retain(|old| old.progress.position.offset > 0 || old.progress.inode != inode);
+                self.files.retain(|old| !old.progress.position.is_blank() || old.progress.inode != inode);
                 self.files.push(Tracked::new(Position::default(), inode, Some(file)));
             }
         }
@@ -190,7 +201,9 @@ impl Log {
         let siblings = self.directory.list(&inodes);
         // The file that has the log's name may be newer than `current`, and is opened by that name.
         let named = self.path.metadata().map(|named| named.ino()).ok();
+        let mut has_new_file = false;
         for sibling in siblings.iter().filter(|sibling| Some(sibling.inode) != named) {
+            has_new_file |= sibling.is_rotated && !self.files.iter().any(|tracked| tracked.matches(sibling));
             // A file that cannot be opened now is tried again by the next scan.
             if let Err(error) = self.track(sibling) {
                 tracing::debug!("cannot read {}: {error}", sibling.path.display());
@@ -199,6 +212,9 @@ impl Log {
         for tracked in &mut self.files {
             if tracked.file.is_some() {
                 tracked.scans_missed = 0;
+            } else if has_new_file && tracked.progress.position.is_blank() {
+                // It was empty when last seen, and has since been compressed into a file that looks new.
+                tracked.progress.is_finished = true;
             } else if tracked.scans_missed >= SCANS_BEFORE_LOST && !tracked.progress.is_finished {
                 tracked.progress.is_finished = true;
                 self.gaps += 1;
@@ -247,7 +263,7 @@ impl Log {
             let file = sibling.open(&self.scratch)?;
             info!("catching up on {}", sibling.path.display());
             let before_current = self.files.iter().position(|tracked| self.current.is_some_and(|c| tracked.is_open(c)));
-            let found = Tracked::new(Position::default(), sibling.inode, Some(file));
+            let found = Tracked::new(Position::at(0, &sibling.start), sibling.inode, Some(file));
             self.files.insert(before_current.unwrap_or(self.files.len()), found);
         }
         Ok(())

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use tokio::sync::Notify;
-use tracing::{info, warn};
+use tracing::warn;
 
 use self::checkpoint::{Checkpoint, Earlier};
 use self::log::Log;
@@ -76,7 +76,6 @@ impl Follower {
         };
         log.find_files().with_context(unreadable)?;
         checkpoint.commit(&[], log.progress()).with_context(unusable)?;
-        info!("{} {}", if path.exists() { "following" } else { "waiting for" }, path.display());
         let backlog =
             Backlog { checkpoint, has_changed: Notify::new(), is_stopping: false.into(), has_stopped: false.into() };
         Ok(Self { path: path.to_owned(), log, rejected: 0, backlog: Arc::new(backlog) })

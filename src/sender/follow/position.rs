@@ -62,9 +62,14 @@ impl Position {
         Ok(position)
     }
 
-    /// After all of a file that is not read at all.
-    pub fn past(start: &[u8], length: u64) -> Self {
-        Self { offset: length, first_line: Fingerprint::of_first_line(start), ..Self::default() }
+    /// In a file of which only the first bytes were seen.
+    pub fn at(offset: u64, start: &[u8]) -> Self {
+        Self { offset, first_line: Fingerprint::of_first_line(start), ..Self::default() }
+    }
+
+    /// The file was empty, so only its inode can find it again.
+    pub fn is_blank(&self) -> bool {
+        self.first_line.length == 0
     }
 
     /// Whether the file holds what was read, at the place where it was read.
