@@ -106,13 +106,13 @@ fn what_was_written_and_rotated_while_it_was_down_is_sent_once() {
     let rotations = [
         "true",
         "mv a.log a.log.1",
-        "mv a.log elsewhere",
         "mv a.log a-2027-01-02T03-04-05.000.log",
         "cp a.log a.log-20270102; : > a.log",
         "mv a.log a.log.1; gzip a.log.1",
         "cp a.log a.log.1; : > a.log; gzip a.log.1",
     ];
-    for (rotation, read_before) in rotations.iter().flat_map(|rotation| [(rotation, 0), (rotation, 10)]) {
+    let cases = rotations.into_iter().flat_map(|rotation| [(rotation, 0), (rotation, 10)]);
+    for (rotation, read_before) in cases.chain([("mv a.log elsewhere", 10)]) {
         let log = Log::new();
         log.append("a.log.7", 900..910);
         let sender = log.follow();

@@ -61,7 +61,8 @@ impl Tracked {
         match (&self.file, self.progress.position) {
             _ if self.is_open(sibling.inode) => true,
             (_, position) if !position.is_blank() => position.first_line.starts(&sibling.start),
-            (None, _) => self.progress.inode == sibling.inode && !sibling.is_compressed(),
+            // The inode of a file that is not open may have gone to another file.
+            (None, _) => false,
             (Some(file), _) => read_at(file, 0, FINGERPRINT_BYTES)
                 .is_ok_and(|start| Fingerprint::of_first_line(&start).starts(&sibling.start)),
         }
@@ -213,7 +214,7 @@ impl Log {
             if tracked.file.is_some() {
                 tracked.scans_missed = 0;
             } else if has_new_file && tracked.progress.position.is_blank() {
-                // It was empty when last seen, and has since been compressed into a file that looks new.
+                // It was empty when last seen, and so looks new under its rotated name.
                 tracked.progress.is_finished = true;
             } else if tracked.scans_missed >= SCANS_BEFORE_LOST && !tracked.progress.is_finished {
                 tracked.progress.is_finished = true;
@@ -245,12 +246,13 @@ impl Log {
                 continue;
             }
             let file = sibling.open(&self.scratch)?;
-            if file.metadata()?.len() < position.offset {
-                // The last lines were read from the log itself, after this copy was made.
+            let opened = file.metadata()?;
+            // A copy may be shorter than what was read from the log itself, and a compressed file does not grow.
+            if opened.len() < position.offset || (opened.len() == position.offset && sibling.is_compressed()) {
                 (tracked.progress.inode, tracked.progress.is_finished) = (sibling.inode, true);
             } else if position.fits(&file)? {
                 info!("finishing {}", sibling.path.display());
-                *tracked = Tracked::new(position, sibling.inode, Some(file));
+                *tracked = Tracked::new(position, opened.ino(), Some(file));
             } else {
                 tracked.scans_missed = SCANS_BEFORE_LOST;
                 continue;
@@ -263,7 +265,7 @@ impl Log {
             let file = sibling.open(&self.scratch)?;
             info!("catching up on {}", sibling.path.display());
             let before_current = self.files.iter().position(|tracked| self.current.is_some_and(|c| tracked.is_open(c)));
-            let found = Tracked::new(Position::at(0, &sibling.start), sibling.inode, Some(file));
+            let found = Tracked::new(Position::at(0, &sibling.start), file.metadata()?.ino(), Some(file));
             self.files.insert(before_current.unwrap_or(self.files.len()), found);
         }
         Ok(())

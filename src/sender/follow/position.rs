@@ -67,7 +67,7 @@ impl Position {
         Self { offset, first_line: Fingerprint::of_first_line(start), ..Self::default() }
     }
 
-    /// The file was empty, so only its inode can find it again.
+    /// The file was empty, so nothing tells it from another.
     pub fn is_blank(&self) -> bool {
         self.first_line.length == 0
     }
