@@ -144,3 +144,8 @@ pub fn time_in_prefix(line: &str) -> Option<f64> {
 pub fn valid_start(bytes: &[u8]) -> &str {
     from_utf8(bytes).or_else(|error| from_utf8(&bytes[..error.valid_up_to()])).unwrap_or_default()
 }
+
+/// The most output that a request to a model allows.
+pub fn max_tokens(request: Json<'_>) -> Option<f64> {
+    request.pick(["max_tokens", "max_completion_tokens", "max_output_tokens"]).into_iter().find_map(Json::amount)
+}

@@ -3,10 +3,10 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::cursor::Cursor;
+use super::fields;
 use super::flaw::Decoded;
 use super::json::Json;
 use super::object::Object;
-use super::{fields, usage};
 use crate::model::{Capture, Text};
 
 /// The objects that are still open when `entries` closes.
@@ -61,9 +61,7 @@ pub fn capture<'a>(entry: &Object<'a>) -> Decoded<'a> {
         && let Ok(request) = Json::first_in(&request)
         && let Some(model) = model_in(request)
     {
-        let response = capture.body.as_deref().and_then(|body| Json::first_in(body).ok());
-        capture.usage = response.map(|body| usage::as_given(body.get("usage"))).unwrap_or_default();
-        (capture.model, capture.usage.max_tokens) = (Some(model.into()), usage::max_tokens(request));
+        (capture.model, capture.usage.max_tokens) = (Some(model.into()), fields::max_tokens(request));
     }
     Ok((!fields::is_from_our_proxy(&capture.headers)).then_some(capture))
 }

@@ -4,7 +4,6 @@ use super::fields::{self, strip_prefix_any_case};
 use super::flaw::Decoded;
 use super::json::Json;
 use super::object::Object;
-use super::usage;
 use crate::model::{Capture, Header, Text, Usage};
 
 /// LiteLLM's id for one model with one key, under the name of its own response header. It is a hash, and no secret.
@@ -43,8 +42,17 @@ pub fn capture<'a>(record: &Object<'a>) -> Decoded<'a> {
         .map(|name| record.get(name).amount().filter(|_| status < 400));
     let [usage, aliases @ ..] =
         record.get("metadata").pick(["usage_object", "user_api_key_alias", "user_api_key_team_alias"]);
-    let max_tokens = usage::max_tokens(record.get("model_parameters"));
-    let usage = usage::as_given(usage);
+    let [reads, writes, details] =
+        usage.pick(["cache_read_input_tokens", "cache_creation_input_tokens", "prompt_tokens_details"]);
+    let usage = Usage {
+        tokens,
+        input_tokens,
+        output_tokens,
+        max_tokens: fields::max_tokens(record.get("model_parameters")),
+        cache_read_tokens: reads.amount().or_else(|| details.get("cached_tokens").amount()),
+        cache_write_tokens: writes.amount(),
+        input_includes_cache: true,
+    };
     Ok(Some(Capture {
         headers,
         status: Some(status),
@@ -52,7 +60,7 @@ pub fn capture<'a>(record: &Object<'a>) -> Decoded<'a> {
         client: aliases.into_iter().find_map(Json::text),
         time,
         duration_ms: time.zip(started).map(|(time, started)| (time - started) * 1e3).filter(|took| *took >= 0.0),
-        usage: Usage { tokens, input_tokens, output_tokens, max_tokens, input_includes_cache: true, ..usage },
+        usage,
         body: message.text().filter(|_| has_failed),
         // LiteLLM says `openai` for any server with OpenAI's API, so the host is the better guide.
         provider: vendor.filter(|_| url.is_none()).map(provider_name),

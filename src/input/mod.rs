@@ -20,7 +20,6 @@ mod record;
 mod splitter;
 mod table;
 mod text;
-mod usage;
 
 use std::io::{self, BufRead, BufReader, Read};
 

@@ -173,8 +173,8 @@ impl<'e> Splitter<'e> {
             return Ok(self.enter(State::Curl(curl::Responses::default())));
         }
         if !self.output.has_records {
-            return Ok(match Table::with_heading(line) {
-                Some(table) => self.enter(State::Table(table)).and(Some(line.len())),
+            return Ok(match Table::find(chunk.bytes) {
+                Some((table, end)) => self.enter(State::Table(table)).and(Some(end)),
                 None => self.enter(State::Text(Text::default())),
             });
         }

@@ -14,6 +14,8 @@ use crate::model::instant;
 
 const DELIMITERS: [u8; 3] = [b',', b';', b'\t'];
 const LONGEST_COLUMN_NAME: usize = 100;
+/// A title, a blank line or a spreadsheet's `sep=,` may come before the heading.
+const MAX_TITLE_LINES: usize = 8;
 
 pub struct Table {
     columns: StringRecord,
@@ -21,8 +23,28 @@ pub struct Table {
 }
 
 impl Table {
+    /// The table that `bytes` start with, if they do, and where its heading ends.
+    pub fn find(bytes: &[u8]) -> Option<(Self, usize)> {
+        let mut end = 0;
+        let lines = bytes.split_inclusive(|byte| matches!(byte, b'\n' | b'\r'));
+        let mut lines = lines
+            .map(|line| {
+                end += line.len();
+                (line, end)
+            })
+            .filter(|(line, _)| !line.trim_ascii().is_empty());
+        let (first, end) = lines.next()?;
+        Self::with_heading(first).map(|table| (table, end)).or_else(|| {
+            // Further down, a few words with a comma between them may be prose.
+            let (table, end) =
+                lines.take(MAX_TITLE_LINES).find_map(|(line, end)| Some((Self::with_heading(line)?, end)))?;
+            let first_row = reader(table.delimiter, &bytes[end..]).into_records().next()?.ok()?;
+            (table.columns.len() > 2 && first_row.len() == table.columns.len()).then_some((table, end))
+        })
+    }
+
     /// If `line` names the columns of a log.
-    pub fn with_heading(line: &[u8]) -> Option<Self> {
+    fn with_heading(line: &[u8]) -> Option<Self> {
         let is_name = |name: &str| {
             let is_plain = |letter: char| letter.is_alphanumeric() || "@_-. ()".contains(letter);
             name.len() <= LONGEST_COLUMN_NAME
@@ -59,8 +81,9 @@ impl Table {
     }
 
     fn emit(&self, row: &StringRecord, output: &mut Output<'_>) -> io::Result<()> {
-        // Exports that were joined repeat their heading.
-        if row.iter().all(str::is_empty) || *row == self.columns {
+        // A repeated heading, a row of units, or a spreadsheet's total.
+        let has_digit = row.as_slice().bytes().any(|byte| byte.is_ascii_digit());
+        if !has_digit || *row == self.columns || row[0].eq_ignore_ascii_case("total") {
             return Ok(());
         }
         if row.len() != self.columns.len() {
@@ -69,10 +92,15 @@ impl Table {
         }
         let mut object = Object::default();
         for (name, cell) in self.columns.iter().zip(row) {
+            if self.delimiter == b';' && names_a_limit(name) && may_have_thousands_point(cell) {
+                let cause =
+                    "a rate-limit column has a number such as 5.000, which may be 5 or 5000; export plain digits";
+                return output.emit(Err(Flaw::malformed(cause)));
+            }
             let is_nested = cell.starts_with('{') && name.to_ascii_lowercase().ends_with("headers");
             match Json::whole(cell).ok().filter(|_| is_nested) {
                 Some(headers) => object.members.push(("response_headers".into(), headers)),
-                None => object.members.push((name.into(), Json::Content(cell))),
+                None => object.members.push((name.replace(' ', "-").into(), Json::Content(cell))),
             }
         }
         let logged = row.iter().find_map(instant::from_utc_without_offset);
@@ -83,4 +111,8 @@ impl Table {
 
 fn reader(delimiter: u8, bytes: &[u8]) -> csv::Reader<&[u8]> {
     ReaderBuilder::new().has_headers(false).flexible(true).trim(Trim::All).delimiter(delimiter).from_reader(bytes)
+}
+
+fn may_have_thousands_point(cell: &str) -> bool {
+    cell.split_once('.').is_some_and(|(whole, rest)| whole.len() <= 3 && rest.len() == 3 && cell.parse::<f64>().is_ok())
 }

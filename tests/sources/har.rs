@@ -6,7 +6,7 @@ use axum::routing::get;
 use tempfile::TempDir;
 
 use crate::support::tool;
-use crate::{normalize, provider, repository};
+use crate::{normalize, provider, repository, start_agent};
 
 #[test]
 fn a_failed_request_and_a_cache_hit_are_no_responses() {
@@ -24,7 +24,10 @@ fn a_failed_request_and_a_cache_hit_are_no_responses() {
     let har = std::fs::read_to_string(path).unwrap();
     let entries = serde_json::from_str::<serde_json::Value>(&har).unwrap()["log"]["entries"].take();
     assert_eq!(entries.as_array().unwrap().len(), 6, "the page, two calls, one file twice, and the failure");
-    let lines = normalize(har);
+    let lines = normalize(&har);
     assert_eq!(lines.iter().map(|line| &line["status"]).collect::<Vec<_>>(), [200, 429, 200, 200]);
+    let agent = start_agent();
+    agent.post("/v1/captures", har);
+    assert_eq!(agent.scrape().value("ratelimit_tokens_total", &[("model", "gpt-4o")]), Some(21.0));
     assert_eq!([&lines[1]["model"], &lines[1]["outcome"]], ["gpt-4o", "throttled"]);
 }

@@ -1,12 +1,14 @@
 //! JSON access logs: those of nginx, Caddy, Traefik and Envoy, and any other flat record with a status.
 
 mod attempts;
+mod recognize;
 mod roles;
 
 use time::OffsetDateTime;
 use time::macros::format_description;
 
 use self::attempts::{Lists, last_attempt};
+pub use self::recognize::{has_proxy_fields, is_line, is_message, names_status};
 use self::roles::{Name, Role, Side};
 use super::capture_field::Field;
 use super::fields::{self, Folded};
@@ -17,35 +19,6 @@ use crate::model::{Capture, Header, Text, instant, number};
 
 /// Envoy's `RESPONSE_FLAGS` for a call that it did not send, or could not.
 const LOCAL_REPLY_FLAGS: [&str; 9] = ["UH", "UF", "UO", "NR", "NC", "RL", "RLSE", "FI", "UAEX"];
-
-pub fn has_proxy_fields(object: &Object<'_>) -> bool {
-    object.members.iter().any(|(name, _)| roles::is_proxy_field(name))
-}
-
-pub fn is_line(object: &Object<'_>) -> bool {
-    let has_status = || object.members.iter().any(|(name, value)| names_status(name) && !value.is_absent());
-    has_proxy_fields(object)
-        || object.get("response_headers").is_object()
-        || object.members.iter().any(|(name, value)| fields::names_a_limit(name) && !value.is_object())
-        || (has_status() && !is_status_a_word(object))
-}
-
-pub fn names_status(field: &str) -> bool {
-    roles::with_names(|names| matches!(names.look_up(field).role, Role::Status | Role::UpstreamStatus))
-}
-
-/// As in `{"status": "error", "message": ...}`, which is a body or a log's message.
-fn is_status_a_word(object: &Object<'_>) -> bool {
-    let mut statuses = object.members.iter().filter(|(name, _)| names_status(name));
-    statuses.all(|(_, value)| fields::status(*value).is_none())
-        && ["message", "msg", "error"].iter().any(|name| !object.get(name).is_absent())
-}
-
-/// Caddy and Traefik write their own messages to the same stream as their access logs.
-pub fn is_message(object: &Object<'_>) -> bool {
-    let has = |name| object.get(name).text().is_some();
-    has("level") && (has("msg") || has("message")) && (has("ts") || has("time"))
-}
 
 /// One flat object. `earlier` gets the responses of the upstreams that nginx tried before the last.
 pub fn capture<'a>(object: &mut Object<'a>, earlier: &mut Vec<Capture<'a>>) -> Decoded<'a> {

@@ -1,9 +1,9 @@
 //! From a span's attributes to a capture.
 
 use super::attribute::{Attribute, HEADER_PREFIX};
+use crate::input::fields;
 use crate::input::flaw::{Flaw, MAX_HEADERS, Rejection};
 use crate::input::json::Json;
-use crate::input::{fields, usage};
 use crate::model::{Capture, Header, Text, number};
 
 /// Spans of these operations sum the usage of many calls.
@@ -96,7 +96,7 @@ impl<'a> Draft<'a> {
                 let parameters = Json::first_in(&value).unwrap_or(Json::NULL);
                 let model = || parameters.get("model").text().map(|model| model.into_owned().into());
                 capture.model = capture.model.take().or_else(model);
-                usage.max_tokens = usage.max_tokens.or_else(|| usage::max_tokens(parameters));
+                usage.max_tokens = usage.max_tokens.or_else(|| fields::max_tokens(parameters));
             }
             Attribute::MaxTokens => usage.max_tokens = amount(),
             Attribute::InputTokens => usage.input_tokens = amount(),

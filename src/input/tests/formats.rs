@@ -137,7 +137,7 @@ fn a_har_file_is_read_an_entry_at_a_time() {
     let records = posted(har.to_string());
     let expected = json!({
         "headers": ["a: 1"], "status": 200, "url": "https://x.test/", "model": "m", "time": 1798761600.4,
-        "duration_ms": 300.0, "tokens": 7.0, "body": r#"{"usage":{"input_tokens":3,"output_tokens":4}}"#,
+        "duration_ms": 300.0, "body": r#"{"usage":{"input_tokens":3,"output_tokens":4}}"#,
     });
     assert_eq!(records[0], expected);
     assert!(records[1]["body"].as_str().unwrap().contains("enforced_spend_limit_reached"));

@@ -81,7 +81,11 @@ fn a_csv_export_is_read_as_a_log() {
         assert_eq!(only(csv), expected, "{csv}");
         assert_eq!(outline(csv), "429");
     }
-    assert_eq!(outline("status,host\n200,a\n429\nstatus,host\nok,a\n429,a\n"), "200 malformed invalid_field 429");
+    let untidy =
+        "sep=,\rMy export\r\rtime,host,status,X RateLimit Remaining\rs,,,calls\r1798761600,x.test,429,0\rTotal,,429,0";
+    assert_eq!(posted(untidy).iter().map(summary).collect::<Vec<_>>(), ["429 https://x.test X-RateLimit-Remaining=0"]);
+    assert_eq!(outline("status;x-ratelimit-limit\n200;5.000\n200;5000"), "malformed 200");
+    assert_eq!(outline("status,host\n200,a\n429\nstatus,host\nok,a1\n429,a\n"), "200 malformed invalid_field 429");
 }
 
 #[test]
