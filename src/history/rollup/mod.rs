@@ -5,6 +5,7 @@ mod activity;
 mod backoff;
 mod burst;
 mod caller;
+mod charges;
 mod quota;
 mod recorder;
 mod tallies;

@@ -6,10 +6,11 @@ use super::activity::Activity;
 use super::backoff::{Backoff, RetryTiming};
 use super::burst::{self, Burst, RefusalKey};
 use super::caller::FREE;
+use super::charges::{amount, amounts, is_too_large, refused};
 use super::quota::{EMPTY, QuotaId, QuotaTrack};
-use super::tallies::{Amounts, Level, Refused, RetryStats};
+use super::tallies::{Level, RetryStats};
 use super::track::{Second, second};
-use crate::model::{Call, Label, Now, Outcome, Phase, Reason, ScopeId, Unit, Usage, checksum};
+use crate::model::{Call, Label, Now, Outcome, Phase, Reason, ScopeId, Unit, checksum};
 use crate::quota::Quota;
 
 /// A capture that is older than this when it arrives belongs to a backlog.
@@ -37,7 +38,7 @@ pub struct Rollup {
 pub struct Recorder {
     pending: Option<Box<Pending>>,
     /// Beside the scope's buckets.
-    marks: Vec<Mark>,
+    memos: Vec<BucketMemo>,
     /// Sorted by client.
     backoffs: Vec<(Label, Backoff)>,
 }
@@ -55,7 +56,7 @@ struct Pending {
 
 /// What is remembered of a bucket from one capture to the next.
 #[derive(Clone, Copy)]
-struct Mark {
+struct BucketMemo {
     /// With `limit`, tells whether the same bucket is still at this index.
     tracked: Option<u32>,
     limit: Option<f64>,
@@ -81,7 +82,7 @@ impl Recorder {
         let mut quotas = SmallVec::<[QuotaId; 8]>::new();
         for &index in seen {
             let bucket = &buckets[index];
-            let (id, spent) = Mark::advance(&mut self.marks, index, bucket);
+            let (id, spent) = BucketMemo::advance(&mut self.memos, index, bucket);
             let level = Level { low: remaining(call, bucket), spent };
             let is_new_second = pending.note_level(id, bucket, admitted, level);
             // A backlog has no ticks between its captures, so its warnings are noted here.
@@ -108,7 +109,7 @@ impl Recorder {
         } else {
             let oversized = seen.iter().copied().find(|&index| is_too_large(call, &buckets[index]));
             let index = oversized.or(ran_out);
-            let (bucket, quota) = index.map(|index| (&buckets[index], self.marks[index].id)).unzip();
+            let (bucket, quota) = index.map(|index| (&buckets[index], self.memos[index].id)).unzip();
             let reason = oversized.map(|_| Reason::TooLarge).or(call.reason);
             let key = RefusalKey { outcome: call.outcome, reason, quota };
             let refused = refused(call, bucket.map_or(Unit::Tokens, |bucket| bucket.unit), is_retry);
@@ -208,25 +209,25 @@ impl Pending {
     }
 }
 
-impl Mark {
+impl BucketMemo {
     /// The bucket's id, and what has been spent of it since the last call.
     #[inline]
-    fn advance(marks: &mut Vec<Self>, index: usize, bucket: &Quota) -> (QuotaId, f32) {
+    fn advance(memos: &mut Vec<Self>, index: usize, bucket: &Quota) -> (QuotaId, f32) {
         let total_spent = bucket.total_spent();
-        if let Some(mark) = marks.get_mut(index)
-            && mark.tracked == Some(bucket.id)
-            && mark.limit == bucket.limit
+        if let Some(memo) = memos.get_mut(index)
+            && memo.tracked == Some(bucket.id)
+            && memo.limit == bucket.limit
         {
-            let spent = total_spent - std::mem::replace(&mut mark.total_spent, total_spent);
-            return (mark.id, amount(spent));
+            let spent = total_spent - std::mem::replace(&mut memo.total_spent, total_spent);
+            return (memo.id, amount(spent));
         }
-        let mark = Self { tracked: Some(bucket.id), limit: bucket.limit, id: quota_id(bucket), total_spent };
-        if marks.len() <= index {
-            marks.reserve_exact(index + 1 - marks.len());
-            marks.resize(index + 1, Self { tracked: None, ..mark });
+        let memo = Self { tracked: Some(bucket.id), limit: bucket.limit, id: quota_id(bucket), total_spent };
+        if memos.len() <= index {
+            memos.reserve_exact(index + 1 - memos.len());
+            memos.resize(index + 1, Self { tracked: None, ..memo });
         }
-        marks[index] = mark;
-        (mark.id, 0.0)
+        memos[index] = memo;
+        (memo.id, 0.0)
     }
 }
 
@@ -262,47 +263,4 @@ fn remaining(call: &Call<'_>, bucket: &Quota) -> f32 {
         own.and_then(|report| report.remaining)
     };
     remaining.map_or(f32::INFINITY, |remaining| remaining as f32)
-}
-
-fn is_too_large(call: &Call<'_>, bucket: &Quota) -> bool {
-    let exceeds = bucket.unit.cost(&call.charge).zip(bucket.limit).is_some_and(|(cost, limit)| cost > limit);
-    exceeds && call.outcome == Outcome::Throttled && !bucket.is_advisory
-}
-
-/// `unit` is that of the quota that refused it.
-fn refused(call: &Call<'_>, unit: Unit, is_retry: bool) -> Refused {
-    // A sender may give the usage of a refused call as 0, which says nothing of its size.
-    let mut asked = Some(call.charge).filter(|charge| charge.total() > Some(0.0)).unwrap_or_default();
-    match unit {
-        Unit::Tokens => asked.tokens = call.requested.or(asked.tokens),
-        Unit::InputTokens => asked.input_tokens = call.requested.or(asked.input_tokens),
-        Unit::OutputTokens => asked.output_tokens = call.requested.or(asked.output_tokens),
-        Unit::Requests | Unit::Other => {}
-    }
-    Refused {
-        calls: 1,
-        numbered: call.retry_count.is_some().into(),
-        largest: amount(unit.cost(&asked).unwrap_or(0.0)),
-        // A stream that fails midway was counted as served when it began.
-        first_attempts: if is_retry || call.phase == Phase::Usage { Amounts::default() } else { amounts(call, &asked) },
-    }
-}
-
-#[inline]
-fn amounts(call: &Call<'_>, charge: &Usage) -> Amounts {
-    let (tokens, is_call) = (charge.total(), call.phase != Phase::Usage);
-    Amounts {
-        calls: is_call.into(),
-        metered: tokens.is_some().into(),
-        tokens: amount(tokens.unwrap_or(0.0)),
-        input_tokens: amount(charge.input_tokens.unwrap_or(0.0)),
-        output_tokens: amount(charge.output_tokens.unwrap_or(0.0)),
-        seconds: amount(call.duration.filter(|_| is_call).unwrap_or(0.0)),
-    }
-}
-
-/// Bounded, so that no sum of absurd amounts stops being a number.
-#[inline]
-fn amount(value: f64) -> f32 {
-    if value > 0.0 { value.min(1e18) as f32 } else { 0.0 }
 }

@@ -37,7 +37,7 @@ pub struct HeadroomChart<'a> {
     last: Second,
     step: Second,
     lows: Vec<Option<f64>>,
-    /// Up to here the archive has been drawn, and is finer than a long cell of the ledger.
+    /// Up to here the archive has been drawn, and is finer than a long cell of the tracker.
     archived_until: Second,
 }
 
@@ -51,7 +51,7 @@ impl<'a> HeadroomChart<'a> {
         Self { name, first, last, step, lows: vec![None; ((last - first) / step) as usize + 1], archived_until: 0 }
     }
 
-    /// The archive is by the minute, so it would blur a chart that the ledger can draw finer.
+    /// The archive is by the minute, so it would blur a chart that the tracker can draw finer.
     pub fn needs_archive(&self, tracker: &Tracker) -> bool {
         let is_remembered = self.name.scopes().any(|scope| tracker.ledgers.contains_key(&scope));
         self.step >= 60 || !is_remembered
@@ -64,7 +64,7 @@ impl<'a> HeadroomChart<'a> {
 
     pub fn finish(mut self, tracker: &Tracker) -> Headroom {
         for scope in self.name.scopes() {
-            for quota in tracker.ledgers.get(&scope).iter().flat_map(|ledger| &ledger.activity.quotas) {
+            for quota in tracker.ledgers.get(&scope).iter().flat_map(|recent| &recent.activity.quotas) {
                 self.draw(&scope, quota, self.archived_until);
             }
         }
