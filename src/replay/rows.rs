@@ -25,14 +25,6 @@ impl Replay {
         Self { ticker: Ticker::new(settings), every_ms, clock: None, next_ms: 0, has_ticked: false }
     }
 
-    pub fn clock(&self) -> Option<f64> {
-        self.clock
-    }
-
-    pub fn engine(&mut self) -> &mut Engine {
-        &mut self.ticker.engine
-    }
-
     /// Takes the ticks that come before the call, then applies it. Ticks fall on whole multiples of the interval, and
     /// those with nothing live are skipped.
     pub fn feed<E>(

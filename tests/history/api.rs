@@ -47,18 +47,62 @@ fn storms_are_filtered_and_ordered() {
     });
     check();
 
-    for (query, key) in
-        [("since=soon", "since"), ("limit=-1", "limit"), ("order=worst", "order"), ("since=1h&until=2h", "since")]
-    {
+    for (query, key) in [
+        ("since=soon", "since"),
+        ("limit=-1", "limit"),
+        ("order=worst", "order"),
+        ("since=1h&until=2h", "since"),
+        ("kind=big", "kind"),
+        ("after=1_NaN_x", "after"),
+    ] {
         let response = agent.get(&format!("/v1/storms?{query}"));
         assert_eq!(response.status(), 400);
         assert!(response.json::<Value>().unwrap()["error"].as_str().unwrap().starts_with(key));
     }
 
+    let joining = storms(&agent)[0]["id"].as_str().unwrap().to_owned();
     // A late refusal reopens a storm that is on disk, and can show two to be one.
     agent.send(&json!((1..600).map(|step| refusal("openai", base + 50.0 * f64::from(step))).collect::<Vec<_>>()));
     let listing = agent.json("/v1/storms?provider=openai");
     assert_eq!((starts(&listing), &listing["refused"]), (vec![base], &json!(602)));
+    assert_eq!(agent.json(&format!("/v1/storms/{joining}"))["id"], listing["storms"][0]["id"]);
+}
+
+#[test]
+fn paging_reaches_every_storm_once_in_memory_and_on_disk() {
+    let (agent, base) = (Agent::start(), hours_ago(1.0));
+    let call = |number: u32| {
+        let code = if number % 5 == 0 { "insufficient_quota" } else { "rate_limit_exceeded" };
+        json!({"provider": "p", "account": format!("a{}", number % 20), "status": 429, "error_code": code, "time": base - 7_200.0 + f64::from(number % 2)})
+    };
+    agent.send(&json!((0..30).map(call).collect::<Vec<_>>()));
+    let check = || {
+        for (query, count) in [("order=newest", 20), ("order=largest", 20), ("kind=spend_cap", 4)] {
+            let (mut paged, mut after) = (Vec::new(), Some(String::new()));
+            while let Some(position) = after {
+                let page = agent.json(&format!("/v1/storms?{query}&limit=3&after={position}"));
+                paged.extend(page["storms"].as_array().unwrap().clone());
+                after = page["next"].as_str().map(str::to_owned);
+            }
+            assert_eq!((paged.len(), &json!(paged)), (count, &agent.json(&format!("/v1/storms?{query}"))["storms"]));
+        }
+    };
+    check();
+    let data = agent.folder.path().join("data");
+    eventually("the storms to be filed", || {
+        (super::query::<i64>(&data, "SELECT count(*) FROM storms") == 20).then_some(())
+    });
+    check();
+}
+
+#[test]
+fn an_account_is_found_by_its_redacted_id_and_without_its_region() {
+    let id = "9f86d081884c7d659a2feaa0c55ad015";
+    let captures =
+        [id, "prod/us-east-1", "production"].map(|account| json!({"provider": "p", "account": account, "status": 429}));
+    for account in [id, "Prod"] {
+        assert!(super::report_file(&captures, &["--account", account]).contains("the only storm"), "{account}");
+    }
 }
 
 #[test]

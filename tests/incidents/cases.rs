@@ -15,13 +15,13 @@ fn tokens_per_minute(size: f64) -> Limit {
     Limit { style: Style::OpenAi, kind: Kind::TokenBucket, size, window: 60.0, counts_tokens: true }
 }
 
-fn greedy() -> World {
+pub fn greedy() -> World {
     let clients =
         vec![Client::new("web", Random(4.0), 500.0, MINUTES), Client::new("batch", Random(4.0), 5_000.0, SURGE)];
     World::new(tokens_per_minute(600_000.0), clients)
 }
 
-fn simulate(world: &World) -> Ledger {
+pub fn simulate(world: &World) -> Ledger {
     world.run(EPOCH, &mut Rng::with_seed(1))
 }
 

@@ -2,6 +2,7 @@
 
 mod cases;
 mod generator;
+mod guide;
 mod provider;
 mod score;
 #[path = "../support/mod.rs"]

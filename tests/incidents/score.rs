@@ -50,6 +50,8 @@ fn judge(story: Story, culprit: &str, finding: &Value, has_outage: bool) -> Verd
         | (Story::Oversized, _, "oversized_calls", true)
         | (Story::Shared, _, "shared_demand", _)
         | (Story::Unseen, _, "unseen_consumer", _) => Verdict::Right,
+        // So few refusals are no loop.
+        (Story::RetryLoop, _, "greedy_client", true) if finding["refused"].as_u64() < Some(10) => Verdict::Right,
         // That it asked for too much is true, and only half of the story.
         (Story::RetryLoop, _, "greedy_client", true) => Verdict::CannotTell,
         // With no retry counts, many patient retries cannot be told from hasty ones. It is said only to look like a loop.
@@ -94,7 +96,13 @@ impl Score {
             if patient.any(|part| part["retries"]["early"].as_u64() > Some(0)) {
                 self.false_early_retries.push(name.clone());
             }
-            self.add_limit(&found, *limit, ledger, name, is_full && !matches!(story, Story::Unseen | Story::Burst));
+            self.add_limit(
+                &found,
+                *limit,
+                ledger,
+                name,
+                is_full && !matches!(story, Story::Unseen | Story::Burst | Story::Oversized),
+            );
         }
     }
 

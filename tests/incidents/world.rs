@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::provider::{Limit, Limiter};
+use super::provider::{Limit, Limiter, Style};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Sizes {
@@ -67,7 +67,7 @@ pub struct World {
 #[derive(Default)]
 pub struct Ledger {
     pub captures: Vec<Value>,
-    /// The time and the cost of each first attempt.
+    /// The time and the cost of each first attempt, but for those that were larger than the limit.
     pub demand: Vec<(f64, f64)>,
 }
 
@@ -124,11 +124,17 @@ impl World {
             if self.limit.counts_tokens && (is_served || self.refusals_give_tokens) {
                 capture["tokens"] = tokens.into();
             }
+            let size = limiter.limit.size;
+            if cost > size && self.limit.style == Style::OpenAi && outage.is_none() {
+                let message =
+                    format!("Request too large for it on tokens per min (TPM): Limit {size}, Requested {cost}.");
+                capture["body"] = json!({"error": {"message": message, "code": "rate_limit_exceeded"}});
+            }
             if self.gives_retry_counts {
                 capture["retry_count"] = retry_count.into();
             }
             ledger.captures.extend((!client.name.is_empty()).then_some(capture));
-            ledger.demand.extend((retry_count == 0 && outage.is_none()).then_some((at, cost)));
+            ledger.demand.extend((retry_count == 0 && outage.is_none() && cost <= size).then_some((at, cost)));
 
             if !is_served && retry_count < client.retries {
                 let again = at + duration + client.pause.unwrap_or(wait + 0.1 * random.f64());

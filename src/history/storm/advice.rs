@@ -36,7 +36,7 @@ impl Adviser<'_> {
                 "While {place} is overloaded, retry with growing pauses or use another model. A higher limit does not help."
             ))],
             (_, _, Some(Reason::TooLarge)) if finding.kind == Kind::RateLimit => {
-                vec![self.shrink_calls(culprit), self.raise_limit()]
+                vec![self.shrink_calls(culprit)]
             }
             (Kind::LoweredLimit, ..) => vec![
                 say(format!(

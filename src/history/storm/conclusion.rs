@@ -71,7 +71,7 @@ fn what_happened(storm: &Storm, quote: Quote<'_>) -> String {
 
 fn hidden_limit(storm: &Storm, reason: Option<Reason>, place: &str) -> String {
     let hidden = storm.hidden_limit.clone().unwrap_or_default();
-    let seen = match hidden.tightest {
+    let seen = match &hidden.tightest {
         Some(left) => {
             format!(
                 "No bucket that we can see ran out at {place}: {} {} were left",
@@ -87,9 +87,7 @@ fn hidden_limit(storm: &Storm, reason: Option<Reason>, place: &str) -> String {
         (_, Some(burst)) => {
             format!(", and the likely cause is a limit on short bursts, as {} calls came in one second", burst.calls)
         }
-        _ if storm.hidden_limit.as_ref().is_some_and(|hidden| hidden.tightest.is_some()) => {
-            ", so the likely cause is a limit that the headers do not show".to_owned()
-        }
+        _ if hidden.tightest.is_some() => ", so the likely cause is a limit that the headers do not show".to_owned(),
         _ => String::new(),
     }
 }

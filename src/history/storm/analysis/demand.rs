@@ -6,10 +6,10 @@ use super::group::Group;
 use super::prices::Prices;
 use super::ran_out::RanOut;
 use super::spending::{Breakdown, Stated, share};
-use crate::history::rollup::{Amounts, Caller, Cell, Second, Track, second};
+use crate::history::rollup::{Amounts, Caller, Second, Track, second};
 use crate::history::storm::bins::Bins;
 use crate::history::storm::summary::Quota;
-use crate::model::{Label, LimiterKind, Reason, Steady};
+use crate::model::{Label, LimiterKind, Steady};
 use crate::quota::{Limit, needed_size};
 
 const MAX_BINS: Second = 8_192;
@@ -42,8 +42,8 @@ pub(super) struct Demand<'a> {
 impl<'a> Demand<'a> {
     /// `None` if what calls took from the quota is not known.
     pub fn new(group: &'a Group<'a>, breakdown: &'a Breakdown) -> Option<Self> {
-        let quota = group.quota.as_ref().filter(|quota| quota.track.unit == breakdown.spending.unit)?;
-        if breakdown.stated == Stated::Disproved || group.reason == Some(Reason::Concurrency) {
+        let quota = group.emptied_quota().filter(|quota| quota.track.unit == breakdown.spending.unit)?;
+        if breakdown.stated == Stated::Disproved {
             return None;
         }
         let window = quota.window().unwrap_or(f64::from(group.end - group.since) + 1.0);
@@ -91,7 +91,7 @@ impl<'a> Demand<'a> {
         let Some(limit) = self.quota.limit() else { return };
         let (mut calls, mut unpriced, mut doubtful) = (0.0, 0.0, 0.0);
         for (callers, prices) in self.clients.values() {
-            for track in callers.iter().flat_map(|caller| [caller.throttled.clone(), self.oversized(caller)]) {
+            for track in callers.iter().map(|caller| &caller.throttled) {
                 let sum = |value: &dyn Fn(&Amounts) -> f64| track.sum(self.bins.first, self.bins.last, value);
                 let unknown = sum(&|amounts| prices.unpriced(amounts));
                 calls += sum(&|amounts| amounts.calls.into());
@@ -161,17 +161,7 @@ impl<'a> Demand<'a> {
             add(&caller.served, &|served| prices.of_served(served));
             add(&caller.served_retries, &|retried| -prices.of_served(retried));
             add(&caller.throttled, &|throttled| prices.of_refused(throttled));
-            add(&self.oversized(caller), &|oversized| prices.of_refused(oversized));
         }
-    }
-
-    /// Calls that are too large count only in their own finding, or they would take the blame in every other.
-    fn oversized(&self, caller: &Caller) -> Track<Amounts> {
-        let members = self.group.members.iter().filter(|_| self.group.reason == Some(Reason::TooLarge));
-        let cells = members
-            .filter(|member| std::ptr::eq(member.caller, caller))
-            .flat_map(|member| member.refusals.track.cells());
-        cells.map(|cell| Cell { first: cell.first, last: cell.last, tally: cell.tally.first_attempts }).collect()
     }
 
     /// The share of a window for which captures seem to have been lost: a steady run of refusals stopped for a moment.

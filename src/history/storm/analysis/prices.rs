@@ -8,9 +8,9 @@ use crate::model::Unit;
 /// A client's usual call is learned from this long before the drain, up to the first refusal.
 const LEAD_UP: Second = 300;
 /// An estimate is raised by this many standard errors, so that it is seldom too low.
-const STANDARD_ERRORS: f64 = 3.0;
+const STANDARD_ERRORS: f64 = 2.5;
 /// With a larger margin than this share, too little is known to name a limit.
-const LARGEST_MARGIN: f64 = 0.25;
+const LARGEST_MARGIN: f64 = 0.18;
 
 pub(super) struct Prices {
     unit: Unit,

@@ -86,6 +86,8 @@ fn is_short(quota: &QuotaTrack, refused: &Cell<Refused>) -> bool {
     levels_around(quota, refused.first, refused.last).any(|Cell { tally: level, .. }| {
         let is_within = |share: f64| quota.headroom(level).is_some_and(|headroom| headroom <= share);
         match quota.unit {
+            // A declared limit does not count the calls in flight.
+            _ if quota.is_declared && is_within(2.0 * EMPTY) => true,
             Unit::Requests => is_within(NO_REQUESTS_LEFT.0) || level.low <= NO_REQUESTS_LEFT.1 && is_within(0.25),
             Unit::Tokens => is_within(EMPTY) || level.low < refused.tally.largest,
             _ => is_within(EMPTY),

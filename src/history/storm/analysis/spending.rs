@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use super::costs;
 use super::group::Group;
+use super::ran_out::levels_around;
 use super::spend::Spend;
-use crate::history::rollup::{Amounts, Cell, Level, Second};
+use crate::history::rollup::{Amounts, Cell, Level, Second, second};
 use crate::history::storm::summary::{ClientPart, Spending};
 use crate::model::{Label, LimiterKind, Unit, number};
 
@@ -91,17 +92,29 @@ pub(super) fn break_down(group: &Group<'_>) -> Breakdown {
     Breakdown { spending, by_client, by_headers, spent_earlier, stated }
 }
 
-/// What the reports show that all consumers spent. That rests on what was believed of the limiter at the time, so it
-/// gives way where the captured calls alone fill a window.
+/// What the reports show that all consumers spent. That rests on what was believed of the limiter at the time, so it is
+/// checked against what holds for any: a quota is empty only if its whole limit was spent within the last window.
 fn spent_by_headers(group: &Group<'_>) -> f64 {
     let Some(quota) = group.emptied_quota() else { return 0.0 };
-    let captured = |last| {
+    let spent = quota.spent(group.since, group.end);
+    let Some(limit) = quota.track.limit.filter(|_| quota.lowered_from.is_none()) else { return spent };
+    let captured = |first, last| {
         let cost = |served: &Amounts| served.cost(quota.track.unit);
-        group.paying_callers().map(|caller| caller.served.sum(group.since, last, cost)).sum::<f64>()
+        group.paying_callers().map(|caller| caller.served.sum(first, last, cost)).sum::<f64>()
     };
     let is_window = quota.track.limiter != Some(LimiterKind::TokenBucket);
-    let is_filled = quota.track.limit.is_some_and(|limit| captured(group.onset) >= WELL_METERED * limit);
-    quota.spent(group.since, group.end).min(if is_window && is_filled { captured(group.end) } else { f64::INFINITY })
+    if is_window && captured(group.since, group.onset) >= WELL_METERED * limit {
+        return spent.min(captured(group.since, group.end));
+    }
+    let window_start = quota.window().map(|window| group.onset.saturating_sub(second(window)));
+    let watched = window_start.filter(|&start| is_window && quota.track.first_seen() <= start);
+    let left = levels_around(quota.track, group.onset, group.onset).next().map_or(limit, |cell| cell.tally.low.into());
+    let coverage = watched.map_or(1.0, |start| captured(start, group.onset) / (limit - left));
+    if coverage > 0.0 && coverage < FULL_COVERAGE {
+        spent.max(captured(group.since, group.end) / coverage)
+    } else {
+        spent
+    }
 }
 
 /// Where the headers and the captures disagree, replaces what each client is said to have spent, if a fit can.

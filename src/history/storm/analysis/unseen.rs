@@ -14,7 +14,7 @@ const SLICES: Second = 6;
 const STANDARD_ERRORS: f64 = 4.0;
 /// Headers and captures never agree exactly.
 const TOLERANCE: f64 = 0.1;
-const FEWEST_CALLS: f64 = 5.0;
+const FEWEST_CALLS: f64 = 12.0;
 
 /// What the captures show in some stretch of time.
 struct Seen {
@@ -27,12 +27,8 @@ struct Seen {
 pub(super) fn rules_out_sampling(group: &Group<'_>, unit: Unit) -> bool {
     let Some(quota) = group.emptied_quota() else { return false };
     let (drain, drained) = (seen(group, unit, group.since, group.onset), quota.spent(group.since, group.onset));
-    // Only a fixed window's reports show all that is spent. Any other quota hides what it gives back meanwhile.
-    let refill_rate = match quota.limit() {
-        _ if quota.track.limiter == Some(LimiterKind::FixedWindow) => 0.0,
-        Some(limit) => limit.size / limit.window,
-        None => return false,
-    };
+    let is_fixed = quota.track.limiter == Some(LimiterKind::FixedWindow);
+    let refill_rate = quota.limit().map_or(f64::INFINITY, |limit| limit.size / limit.window);
     let first_seen = quota.family.iter().map(|quota| quota.first_seen()).min().unwrap_or(group.since);
     let calm = (group.since.saturating_sub(LEAD_UP).max(first_seen), group.since.saturating_sub(1));
     let length = (group.onset - group.since) / SLICES + 1;
@@ -41,9 +37,13 @@ pub(super) fn rules_out_sampling(group: &Group<'_>, unit: Unit) -> bool {
         .map(|first| (first, (first + length - 1).min(group.onset)));
     slices.chain([calm]).filter(|(first, last)| first <= last).any(|(first, last)| {
         let stretch = seen(group, unit, first, last);
-        let most_spent = quota.spent(first, last).max(refill_rate * f64::from(last - first + 1)).max(stretch.units);
+        // Reports show all that is spent only within one fixed window. Otherwise they hide what came back meanwhile.
+        let hidden = if is_fixed && first >= group.since { 0.0 } else { refill_rate * f64::from(last - first + 1) };
+        let most_spent = quota.spent(first, last).max(hidden);
         let margin = 1.0 + TOLERANCE + STANDARD_ERRORS * (stretch.variance + drain.variance).sqrt();
-        stretch.calls >= FEWEST_CALLS && stretch.units * drained > margin * most_spent * drain.units
+        // Headers that show less than the captures were not being followed yet.
+        let is_followed = stretch.calls >= FEWEST_CALLS && most_spent >= (1.0 - TOLERANCE) * stretch.units;
+        is_followed && stretch.units * drained > margin * most_spent * drain.units
     })
 }
 
