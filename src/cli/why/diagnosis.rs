@@ -39,7 +39,9 @@ impl Diagnosis {
                 };
                 let empty = call.reports.iter().find(|report| !report.is_advisory && report.remaining == Some(0.0));
                 let advice = empty.map(|report| format!("Hold the next call: `{}` has nothing left.", report.bucket));
-                return Self { verdict, limits, waiting: None, advice };
+                let wait = call.retry_after.filter(|wait| *wait > 0.0).map(words::duration);
+                let waiting = wait.map(|wait| format!("the response asks for {wait}."));
+                return Self { verdict, limits, waiting, advice };
             }
             (Outcome::QuotaExhausted, ..) => (
                 "the account is out of credit, or has reached a spend cap".to_owned(),

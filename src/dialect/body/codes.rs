@@ -125,6 +125,7 @@ pub const RULES: &[Rule] = &[
             "quota exceeded for", "(reason|code|type) quota exceeded",
             "resource has been exhausted", "request too large for", "would exceed ([^ ]+ ){0,4}limit",
             "(you have )?exceeded your ([^ ]+ ){0,3}(quota|rate limit)", "out of (call volume|bandwidth) quota",
+            "exceeded [0-9]+ (calls|requests) per",
             "(rate limit|throttling|too many requests|resource exhausted) (error|exception)",
         ],
         ..THROTTLE

@@ -94,7 +94,8 @@ fn error_in(document: &Value) -> Option<String> {
 }
 
 fn start_of(text: &[u8]) -> String {
-    String::from_utf8_lossy(&text[..text.len().min(MAX_ERROR_BYTES)]).into_owned()
+    // Text that was copied from a web page has no-break spaces.
+    String::from_utf8_lossy(&text[..text.len().min(MAX_ERROR_BYTES)]).replace('\u{a0}', " ")
 }
 
 pub fn rules() -> Value {
