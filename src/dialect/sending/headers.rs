@@ -55,11 +55,6 @@ impl HeaderRule {
     }
 }
 
-/// Whether this header names the account or the project.
-pub fn is_scope_header(name: &str) -> bool {
-    HeaderRule::of(name, false).is_some_and(|rule| rule.is_scope)
-}
-
 fn scope_names() -> Vec<&'static str> {
     context_names(|context| matches!(context, Context::Account | Context::Project))
 }

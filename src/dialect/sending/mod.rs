@@ -10,7 +10,7 @@ mod url;
 mod usage;
 
 pub use body::safe_body;
-pub use headers::{CREDENTIAL_HEADERS, HeaderRule, IDENTITY_HEADERS, is_scope_header};
+pub use headers::{CREDENTIAL_HEADERS, HeaderRule, IDENTITY_HEADERS};
 pub(super) use request::FREE_PATH_ENDINGS;
 pub use request::{PROMPT_FIELDS, estimate, model};
 pub use url::safe_url;
