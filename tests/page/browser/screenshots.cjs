@@ -10,8 +10,8 @@ async function main(folder) {
     const page = await browser.newPage({ viewport: { width: 1280, height: 850 }, deviceScaleFactor: 1.5 });
     page.setDefaultTimeout(90_000);
     await page.goto(demo.url);
-    await page.locator(".banner").waitFor();
-    await page.waitForTimeout(9000);
+    await page.locator("#close-up.warning").waitFor();
+    await page.waitForTimeout(8000);
     await page.screenshot({ path: join(folder, "page.png") });
     await page.locator("#close-up.recovering").waitFor();
     await page.locator(".banner").click();

@@ -65,7 +65,7 @@ function refreshIn(ms) {
 }
 
 /** Gives the time until the next refresh, if it is not the usual one. @type {(view: View, route: Route) => number | undefined} */
-function show({ title, content, above, refreshMs }, route) {
+function show({ title, content, refreshMs }, route) {
   if (shown?.path !== route.path) {
     main.replaceChildren();
     returnTo ??= 0;
@@ -77,7 +77,7 @@ function show({ title, content, above, refreshMs }, route) {
   // A field that is being typed in keeps its place on the screen, whatever comes and goes above it.
   const field = document.querySelector("form :focus");
   const top = field?.getBoundingClientRect().top;
-  patch(main, content ?? above);
+  patch(main, content);
   fillForms();
   if (field?.isConnected && top !== undefined) scrollBy(0, field.getBoundingClientRect().top - top);
   if (returnTo !== undefined) scrollTo(0, returnTo);

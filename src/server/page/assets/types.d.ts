@@ -10,8 +10,7 @@ interface Route {
 
 interface View {
   title: string;
-  content?: Child;
-  above?: Child;
+  content: Child;
   /** For an answer that is costly, or that changes fast. */
   refreshMs?: number;
 }
