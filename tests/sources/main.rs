@@ -6,6 +6,7 @@ mod support;
 mod har;
 mod litellm;
 mod otlp;
+mod pastes;
 mod provider;
 mod proxies;
 mod sdks;
