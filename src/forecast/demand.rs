@@ -1,7 +1,5 @@
 //! The current rate of demand: its mean since it last changed by more than chance explains.
 
-use smallvec::SmallVec;
-
 use crate::model::LimiterKind;
 use crate::quota::{MAX_SPANS, Shadow, Span};
 
@@ -9,16 +7,6 @@ use crate::quota::{MAX_SPANS, Shadow, Span};
 const CHANGE: f32 = 20.0;
 /// Even a metronome is not followed more closely than this share of its rate.
 const LEAST_CHANGE: f32 = 0.05;
-/// A stretch is a spike if this share of it was spent in one span shorter than this.
-const SPIKE_SHARE: f32 = 0.8;
-const SPIKE_SECONDS: f32 = 5.0;
-/// Evidence beyond this, as a logarithm, is certainty.
-const CERTAIN: f64 = 30.0;
-/// The odds of a ramp against a step, before anything is seen.
-const RAMP_ODDS: f64 = 0.4;
-/// In squared z-scores: what a step gains merely by choosing its moment, and what a slope must gain to beat no change.
-const STEP_HANDICAP: f64 = 7.0;
-const RAMP_HANDICAP: f64 = 5.0;
 
 /// A stretch of time with one rate.
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,8 +14,6 @@ pub struct Stretch {
     pub seconds: f64,
     /// Units per second; with an unknown limiter, net of what came back.
     pub rate: f64,
-    /// How fast `rate` is rising, per second.
-    pub slope: f64,
     /// The standard error of `rate`.
     pub error: f64,
     /// Units per second, never net.
@@ -35,6 +21,16 @@ pub struct Stretch {
     pub calls: f64,
     /// How many spans back it began.
     pub start: usize,
+}
+
+/// A steady rise in demand.
+#[derive(Clone, Copy, Debug)]
+pub struct Ramp {
+    /// Units per second at the newest reading, and the rise in that per second.
+    pub rate: f64,
+    pub slope: f64,
+    /// How much better it explains the history than any one step does, in squared z-scores.
+    pub evidence: f64,
 }
 
 /// Running sums of the history, from the newest reading back.
@@ -50,8 +46,6 @@ struct Sum {
     amount: f32,
     volume: f32,
     calls: f32,
-    /// The most that was spent in one short span.
-    spike: f32,
 }
 
 impl Demand {
@@ -77,9 +71,6 @@ impl Demand {
             sum.amount += demand_in_span;
             sum.volume += span.spent + span.refused;
             sum.calls += span.calls;
-            if span.seconds < SPIKE_SECONDS && span.spent > sum.spike {
-                sum.spike = span.spent;
-            }
             demand.len += 1;
             demand.sums[demand.len] = sum;
         }
@@ -91,36 +82,9 @@ impl Demand {
         self.dispersion.into()
     }
 
-    pub fn is_spike(&self, stretch: &Stretch) -> bool {
-        let sum = self.sums[stretch.start];
-        sum.spike > SPIKE_SHARE * sum.volume
-    }
-
     /// Whether demand has never been seen to be otherwise.
     pub fn is_everything(&self, stretch: &Stretch) -> bool {
         stretch.start == self.len
-    }
-
-    /// The current stretch, and changes within it that are not yet certain, each weighted by how well it explains the
-    /// spans. Changes are expected at `hazard` a second, and of about `size` units a second.
-    pub fn explanations(&self, current: &Stretch, hazard: f64, size: f64) -> SmallVec<[(f64, Stretch); 12]> {
-        let mut explanations = SmallVec::new();
-        explanations.push((1.0, *current));
-        let (mut split, mut covered) = (1, 0.0);
-        while split < current.start {
-            let (recent, earlier) = (self.stretch(0, split), self.stretch(split, current.start));
-            let per_second = f64::from(self.dispersion) * (recent.volume + earlier.volume) / 2.0;
-            let variance = per_second * (1.0 / recent.seconds + 1.0 / earlier.seconds) + 1e-6 * size * size;
-            let (step, trust) = (recent.rate - earlier.rate, size * size / (size * size + variance));
-            let evidence = (trust * step * step / variance / 2.0).min(CERTAIN).exp() * (1.0 - trust).sqrt();
-            // The recent rate is pulled towards the earlier one only as far as it is itself in doubt.
-            let doubt = per_second / recent.seconds;
-            let pull = doubt / (size * size + variance);
-            let changed = Stretch { rate: recent.rate - pull * step, error: (doubt * (1.0 - pull)).sqrt(), ..recent };
-            explanations.push((hazard * (recent.seconds - covered) * evidence, changed));
-            (split, covered) = (split + split.div_ceil(2), recent.seconds);
-        }
-        explanations
     }
 
     /// The last `seconds` or a little more, whatever changed in them.
@@ -147,8 +111,8 @@ impl Demand {
         None
     }
 
-    /// A steady rise over the last `seconds`, with the odds that it explains them better than any one step does.
-    pub fn ramp(&self, seconds: f64) -> Option<(f64, Stretch)> {
+    /// The straight line that best fits the last `seconds`, if it rises.
+    pub fn ramp(&self, seconds: f64) -> Option<Ramp> {
         let stretch = self.trailing(seconds);
         let (middle, sums) = (stretch.seconds as f32 / 2.0, &self.sums[..=stretch.start]);
         let (mut moment, mut spread) = (0.0, 0.0);
@@ -162,10 +126,15 @@ impl Demand {
         }
         let slope = f64::from(moment / spread);
         let gain = slope * f64::from(moment) / (f64::from(self.dispersion) * stretch.volume).max(1e-12);
-        let rival = (f64::from(self.likeliest_change(stretch.start).1) - STEP_HANDICAP).max(RAMP_HANDICAP);
-        let rate = stretch.rate + slope * f64::from(middle);
-        let ramp = Stretch { rate, slope, error: 2.0 * stretch.error, ..stretch };
-        Some((RAMP_ODDS * ((gain - rival) / 2.0).min(CERTAIN).exp(), ramp))
+        let evidence = gain - f64::from(self.likeliest_change(stretch.start).1);
+        Some(Ramp { rate: stretch.rate + slope * f64::from(middle), slope, evidence })
+    }
+
+    /// The most that was spent in one span of the stretch, as a share of all of it.
+    pub fn largest_share(&self, stretch: &Stretch) -> f64 {
+        let sums = &self.sums[..=stretch.start];
+        let largest = sums.windows(2).map(|pair| pair[1].volume - pair[0].volume).fold(0.0, f32::max);
+        (largest / sums[stretch.start].volume.max(f32::MIN_POSITIVE)).into()
     }
 
     /// The best place to split the spans up to `start` in two rates, and the squared z-score of their difference. This
@@ -192,7 +161,6 @@ impl Demand {
             error: f64::from(self.dispersion * (to.volume - from.volume).max(0.0)).sqrt() / seconds,
             volume: f64::from(to.volume - from.volume).max(0.0) / seconds,
             calls: (to.calls - from.calls).into(),
-            slope: 0.0,
             start,
         }
     }

@@ -1,14 +1,15 @@
-//! A bucket's demand at one moment, and the figures that follow from it.
+//! A quota's demand at one moment, and the figures that follow from it.
 
 use super::demand::{Demand, Stretch};
 use crate::model::Steady;
-use crate::quota::Shadow;
+use crate::quota::{Quota, Shadow};
 
-/// Traffic has stopped when this many calls in a row have failed to come, and at least this many seconds have passed.
+/// A history shows no rate if it has fewer calls than this, or if it is a few spans of which one took nearly everything.
+const LEAST_CALLS: f64 = 3.0;
+const FIRST_SPANS: usize = 10;
+const SPIKE: f64 = 0.8;
+/// Traffic has stopped when this many calls in a row have failed to come.
 const MISSING_CALLS: f64 = 5.0;
-const LEAST_SILENCE: f64 = 1.5;
-/// Traffic that has never been seen to vary gets longer.
-const STEADY_SILENCE: f64 = 15.0;
 /// An ETA past the horizon reaches at most this many times as far ahead as its rate has been seen.
 const FARTHEST: f64 = 20.0;
 
@@ -18,40 +19,40 @@ pub struct Situation<'a> {
     pub current: Stretch,
     /// Since the newest reading.
     pub age: f64,
-    pub silence: f64,
-    pub now: f64,
+    /// For how long the next reading has been overdue. Nothing is taken to have been spent in that time.
+    pub idle: f64,
+    pub now: Steady,
     pub horizon: f64,
 }
 
 impl<'a> Situation<'a> {
     /// `None` until there is a rate.
-    pub fn new(shadow: &'a Shadow, demand: &'a Demand, silence: f64, now: f64, horizon: f64) -> Option<Self> {
-        Some(Self {
-            shadow,
-            demand,
-            current: demand.current()?,
-            age: (now - shadow.spending.last.at.0).max(0.0),
-            silence,
-            now,
-            horizon,
-        })
+    pub fn new(quota: &'a Quota, demand: &'a Demand, now: Steady, horizon: f64) -> Option<Self> {
+        let (shadow, current) = (quota.shadow()?, demand.current()?);
+        let age = (now - shadow.spending.last.at).max(0.0);
+        let idle = (quota.silence(now) - shadow.spending.noise.gap()).clamp(0.0, age);
+        Some(Self { shadow, demand, current, age, idle, now, horizon })
+    }
+
+    pub fn shows_a_rate(&self) -> bool {
+        let all = self.demand.trailing(f64::INFINITY);
+        let is_spike = || (2..=FIRST_SPANS).contains(&all.start) && self.demand.largest_share(&all) > SPIKE;
+        all.calls >= LEAST_CALLS && !is_spike()
     }
 
     pub fn eta(&self, rate: f64) -> Option<f64> {
         self.shadow.time_to_empty(rate, self.age).map(|seconds| (seconds - self.age).max(0.0))
     }
 
-    /// For how long traffic has been stopped, if it has.
-    pub fn stopped_for(&self) -> Option<f64> {
-        let silence = self.silence;
-        let least = if self.demand.is_everything(&self.current) { STEADY_SILENCE } else { LEAST_SILENCE };
+    /// For how long traffic has been stopped; 0 while the silence may be chance.
+    fn stopped_for(&self) -> f64 {
         let usual_gap = self.current.seconds / self.current.calls.max(1.0);
-        (silence > least.max(MISSING_CALLS * usual_gap)).then_some(silence)
+        if self.idle > MISSING_CALLS * usual_gap { self.idle } else { 0.0 }
     }
 
     /// An ETA past the horizon. A burst or a lull says little about the hours ahead, so it looks back as far as it must.
     pub fn distant_eta(&self) -> Option<f64> {
-        let (silence, window) = (self.stopped_for().unwrap_or(0.0), self.shadow.spending.model.window);
+        let (silence, window) = (self.stopped_for(), self.shadow.spending.model.window);
         if FARTHEST * silence > window {
             return None;
         }
@@ -79,9 +80,8 @@ impl<'a> Situation<'a> {
             return None;
         }
         let is_net = model.kind.is_none();
-        let rate =
-            stretch.volume.max(if is_net { self.shadow.spent_in_window(Steady(self.now)) / window } else { 0.0 });
-        let still_flowing = (1.0 - self.stopped_for().unwrap_or(0.0) / least).max(0.0);
+        let rate = stretch.volume.max(if is_net { self.shadow.spent_in_window(self.now) / window } else { 0.0 });
+        let still_flowing = (1.0 - self.stopped_for() / least).max(0.0);
         Some(rate * still_flowing * window / model.size)
     }
 }

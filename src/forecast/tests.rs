@@ -133,6 +133,7 @@ proptest! {
             let outlook = watched.outlook(now);
             let figures = [watched.quotas[0].spent_in_window(Steady(now)), outlook.utilization, outlook.eta, watched.quotas[0].window()];
             prop_assert!(figures.iter().flatten().all(|figure| figure.is_finite() && *figure >= 0.0), "{figures:?}");
+            prop_assert!(outlook.probability.is_none_or(|chance| (0.0..=1.0).contains(&chance)), "{outlook:?}");
             prop_assert_eq!(outlook.predicted, outlook.eta.is_some_and(|eta| eta <= 60.0));
             prop_assert!(watched.quotas[0].total_spent().is_finite() && watched.quotas[0].total_spent() >= spent);
             spent = watched.quotas[0].total_spent();

@@ -56,7 +56,7 @@ fn each_limiter_gives_capacity_back_in_its_own_way() {
 fn a_stream_counts_once_and_a_refusal_not_at_all() {
     let captures = [
         call(0.0, json!({"phase": "headers"})),
-        call(1.0, json!({"phase": "usage", "input_tokens": 30, "output_tokens": 70})),
+        call(1.0, json!({"phase": "usage", "input_tokens": 100, "output_tokens": 0})),
         call(2.0, json!({"status": 429, "tokens": 500})),
     ];
     let rows = Rows::replay_with("limits: [{provider: gemini, rpm: 10, tpm: 1000}]", &captures);

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod chances;
 mod declared;
 mod drains;
 mod habits;
