@@ -16,7 +16,6 @@ mod pool;
 mod reply;
 mod request;
 mod route;
-mod short_reads;
 
 pub use forward::Proxy;
 pub use headers::Caller;

@@ -19,7 +19,6 @@ use tower::ServiceExt;
 
 use super::connect::{BUFFER_BYTES, Connect, IDLE_TIMEOUT, SendError, Stream};
 use super::request::RequestBody;
-use super::short_reads::ShortReads;
 
 pub struct Pool {
     connect: Connect<Stream>,
@@ -31,7 +30,7 @@ pub struct Pool {
 struct Connection {
     sender: http1::SendRequest<RequestBody>,
     /// `None` once it has closed.
-    driver: Option<http1::Connection<ShortReads<Stream>, RequestBody>>,
+    driver: Option<http1::Connection<Stream, RequestBody>>,
     relay: Arc<Relay>,
     waker: Waker,
     idle_since: Instant,
@@ -75,7 +74,7 @@ impl Pool {
 
     async fn open(&self, target: Uri) -> Result<Box<Connection>, tower::BoxError> {
         let stream = self.connect.clone().oneshot(target).await?;
-        let (sender, driver) = http1::Builder::new().max_buf_size(BUFFER_BYTES).handshake(ShortReads(stream)).await?;
+        let (sender, driver) = http1::Builder::new().max_buf_size(BUFFER_BYTES).handshake(stream).await?;
         let relay = Arc::new(Relay { is_woken: true.into(), is_polling: false.into(), task: AtomicWaker::new() });
         let waker = relay.clone().into();
         Ok(Box::new(Connection { sender, driver: Some(driver), relay, waker, idle_since: Instant::now() }))
