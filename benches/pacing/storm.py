@@ -45,8 +45,7 @@ def measure(callers: list[Connection], limiter: Limiter, way: Way, seconds: floa
             caller.send(job)
         # Calls that are under way at the end run on. Their 429s count, but not the quota that they use.
         failed = sum(caller.recv() for caller in callers)
-    served = sum(moment < seconds for moment in provider.served_at)
-    return Result(provider.throttled, failed, served / limiter.quota(seconds))
+    return Result(provider.throttled.total(), failed, provider.served_until(seconds) / limiter.quota(seconds))
 
 
 def start_callers() -> list[Connection]:

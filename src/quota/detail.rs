@@ -67,7 +67,9 @@ impl Detail {
     }
 
     pub fn close_span(&mut self) -> Option<Span> {
-        self.shadow.close_span().inspect(|span| self.spenders.add_shown(span.spent.into()))
+        let span = self.shadow.close_span()?;
+        self.spenders.add_shown(Some(span.spent.into()).filter(|_| !self.shadow.spending.model.may_overstate()));
+        Some(span)
     }
 }
 
@@ -75,7 +77,7 @@ impl Detail {
 pub fn first_spender(first: &Reading, client: &Label) -> Spenders {
     let (mut spenders, cost) = (Spenders::default(), first.cost.unwrap_or(0.0));
     spenders.add(client, cost, 0.0, first.received, first.window.unwrap_or(DEFAULT_WINDOW));
-    spenders.add_shown(cost);
+    spenders.add_shown(Some(cost));
     spenders
 }
 

@@ -29,6 +29,15 @@ impl Model {
         if self.kind.is_some() { self.size / self.window } else { 0.0 }
     }
 
+    /// Whether it counts on capacity coming back that may not have, which makes spending look larger than it was.
+    pub fn may_overstate(&self) -> bool {
+        match self.kind {
+            Some(LimiterKind::TokenBucket) => self.is_refill_doubted,
+            Some(LimiterKind::SlidingLog) => !self.is_window_sure,
+            _ => false,
+        }
+    }
+
     pub fn used(&self, remaining: f64) -> f64 {
         (self.size - remaining).max(0.0)
     }

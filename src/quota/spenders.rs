@@ -20,6 +20,7 @@ const SILENCE: f64 = 4.0;
 /// Smaller shares are not named, and smaller gaps between the headers and the captures are noise.
 const LEAST_SHARE: f64 = 0.02;
 const LEAST_UNACCOUNTED: f64 = 0.2;
+const LEAST_UNACCOUNTED_CALLS: f64 = 3.0;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Spender {
@@ -40,10 +41,12 @@ pub struct Spenders {
     clients: Vec<(Label, Sums)>,
     /// By every client, followed or not.
     captured: Sums,
-    /// What the readings show, and the time that they cover.
-    shown: Sums,
+    /// What the readings show of the recent past.
+    shown: f64,
+    /// The time that the sums cover.
     seconds: Sums,
-    /// The recent captured calls' durations, weighted by their cost.
+    /// The recent captured calls, and their durations weighted by their cost.
+    calls: f64,
     durations: f64,
     last: Steady,
 }
@@ -74,6 +77,7 @@ impl Spenders {
             self.fade(at, window);
         }
         self.captured.add(units);
+        self.calls += 1.0;
         self.durations += units * duration;
         match self.clients.iter_mut().find(|(known, _)| known == client) {
             Some((_, sums)) => sums.add(units),
@@ -81,9 +85,9 @@ impl Spenders {
         }
     }
 
-    /// Takes what the readings show to have been spent by everyone.
-    pub fn add_shown(&mut self, units: f64) {
-        self.shown.add(units);
+    /// Takes what the readings show to have been spent by everyone. With `None` they prove nothing beyond the captures.
+    pub fn add_shown(&mut self, units: Option<f64>) {
+        self.shown = units.map_or(self.captured.recent, |units| self.shown + units);
     }
 
     /// The largest first, and the share that no capture accounts for.
@@ -93,9 +97,10 @@ impl Spenders {
         }
         // Readings show the calls that are still in flight, whose captures are yet to come.
         let latency = (self.durations / self.captured.recent) as f32;
-        let shown = self.shown.recent - history.map_or(0.0, |history| history.spent_in_last(latency).into());
-        let unaccounted =
-            Some(1.0 - self.captured.recent / shown).filter(|share| (LEAST_UNACCOUNTED..1.0).contains(share));
+        let shown = self.shown - history.map_or(0.0, |history| history.spent_in_last(latency).into());
+        let (missing, mean_call) = (shown - self.captured.recent, self.captured.recent / self.calls);
+        let is_unaccounted = missing >= (LEAST_UNACCOUNTED * shown).max(LEAST_UNACCOUNTED_CALLS * mean_call);
+        let unaccounted = is_unaccounted.then_some(missing / shown);
         let total = self.captured.recent / (1.0 - unaccounted.unwrap_or(0.0));
         let mut top: Vec<_> = (self.clients.iter().filter(|(_, sums)| sums.recent >= LEAST_SHARE * total))
             .map(|(client, sums)| Spender {
@@ -113,17 +118,15 @@ impl Spenders {
         let (elapsed, memory) = (at - self.last, memory(window));
         let kept = Sums { recent: (-elapsed / memory).exp(), usual: (-elapsed / memory / USUAL_MEMORY).exp() };
         let is_first = self.captured.usual == 0.0;
-        let all = self.clients.iter_mut().map(|(_, sums)| sums).chain([
-            &mut self.captured,
-            &mut self.shown,
-            &mut self.seconds,
-        ]);
+        let all = self.clients.iter_mut().map(|(_, sums)| sums).chain([&mut self.captured, &mut self.seconds]);
         all.for_each(|sums| sums.fade(kept));
         if !is_first {
             self.seconds.recent += memory * (1.0 - kept.recent);
             self.seconds.usual += memory * USUAL_MEMORY * (1.0 - kept.usual);
         }
-        self.durations *= kept.recent;
+        for sum in [&mut self.shown, &mut self.calls, &mut self.durations] {
+            *sum *= kept.recent;
+        }
         self.last = at;
     }
 

@@ -129,3 +129,17 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_stated_token_bucket_that_acts_as_a_fixed_window_is_one_for_everybody() {
+    let mut rig = Rig::new();
+    for second in 0..150_u32 {
+        let mut call =
+            call(second.into(), 100.0, f64::from(99 - second % 60), Some(f64::from(60 - second % 60) - 0.25));
+        (call.reports[0].limiter, call.reports[0].window) = (Some(LimiterKind::TokenBucket), Some(60.0));
+        rig.feed(Observation { duration: Some(0.1), ..call });
+    }
+    assert_eq!((rig.row(150.0).limiter, rig.row(150.0).window), (Some(LimiterKind::FixedWindow), Some(60.0)));
+    let (cautious, _) = rig.0.scopes[0].quotas[0].worst_case().unwrap();
+    assert_eq!((cautious.limit.kind, cautious.limit.window), (LimiterKind::FixedWindow, 60.0));
+}

@@ -75,3 +75,19 @@ fn only_the_largest_few_are_named_and_nobody_once_it_is_quiet() {
     assert_spenders(&rig.row(20.0), &[("large", 0.5, false)]);
     assert_eq!(rig.row(90.0).spenders, []);
 }
+
+#[test]
+fn a_sliding_log_of_an_hour_is_not_taken_for_a_short_one_with_unseen_spenders() {
+    let (mut rig, mut random, mut log) = (Rig::new(), fastrand::Rng::with_seed(1), std::collections::VecDeque::new());
+    let mut at = 0.0;
+    while at < 3.0 * 3600.0 {
+        at += 40.0 * random.f64();
+        log.push_back(at);
+        log.retain(|spent| spent + 3600.0 > at);
+        let mut call = windowed(at, 5000.0 - log.len() as f64, (log[0] + 3600.0).ceil());
+        call.reports[0].limiter = None;
+        rig.feed(call);
+        let row = rig.row(at + 0.5);
+        assert!(row.unaccounted_share.is_none() && row.window.is_none_or(|window| window == 3600.0), "{row:?}");
+    }
+}

@@ -119,7 +119,8 @@ impl Detector {
     pub fn model(&self) -> Model {
         let Resets { restarts, refills, period, refill_period, are_sent, .. } = &self.resets;
         let (stated_kind, stated_window) = self.stated();
-        let log = self.logs.as_ref().and_then(|logs| logs.log);
+        // No reset is more than one window away.
+        let log = self.logs.as_ref().and_then(|logs| logs.log).filter(|log| log.window >= period.least);
         let guess = stated_kind.or(match () {
             () if restarts.convince() => Some(FixedWindow),
             () if refills.convince() => Some(TokenBucket),
