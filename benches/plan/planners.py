@@ -12,6 +12,8 @@ from typing import Any
 
 BINARY = os.environ["RATEWATCH_BIN"]
 CAPTURES_PER_POST = 5000
+OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+PIDS: dict[str, int] = {}
 Bucket = dict[str, Any]
 
 
@@ -33,13 +35,20 @@ def agent(folder: Path) -> Iterator[str]:
                 if process.poll() is not None:
                     raise SystemExit(log.read_text())
                 time.sleep(0.02)
-            yield log.read_text().partition("listening on ")[2].split()[0]
+            url = log.read_text().partition("listening on ")[2].split()[0]
+            PIDS[url] = process.pid
+            yield url
         finally:
             process.terminate()
 
 
+def cpu_seconds(url: str) -> float:
+    """What the agent has used so far, from /proc."""
+    user, system = Path(f"/proc/{PIDS[url]}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 def post(url: str, captures: list[str]) -> None:
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     for first in range(0, len(captures), CAPTURES_PER_POST):
         body = "\n".join(captures[first : first + CAPTURES_PER_POST]).encode()
-        opener.open(urllib.request.Request(f"{url}/v1/captures", body, {"content-type": "application/json"})).close()
+        OPENER.open(urllib.request.Request(f"{url}/v1/captures", body, {"content-type": "application/json"})).close()

@@ -11,7 +11,7 @@ from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 
-from planners import agent, plan, post
+from planners import agent, cpu_seconds, plan, post
 
 SCOPES, DAYS, DAY = 500, 396, 86400
 QUESTIONS = [
@@ -58,7 +58,7 @@ def build(folder: Path, r: Random) -> None:
 
 def measure(url: str, title: str, flags: list[str], r: Random) -> None:
     """Posts a capture every 10 ms for as long as the plan takes."""
-    waits, began = [], time.perf_counter()
+    waits, cpu, began = [], cpu_seconds(url), time.perf_counter()
     with ThreadPoolExecutor(1) as pool:
         answer = pool.submit(plan, ["--agent", url], "--since", "13months", *flags)
         while not answer.done():
@@ -67,14 +67,14 @@ def measure(url: str, title: str, flags: list[str], r: Random) -> None:
             waits.append(1e3 * (time.perf_counter() - sent))
             time.sleep(0.01)
     seconds, meanwhile = time.perf_counter() - began, f"{statistics.median(waits):.1f} ms, {max(waits):.0f} ms"
-    print(f"| {title} | {len(answer.result())} | {seconds:.2f} s | {meanwhile} |")
+    print(f"| {title} | {len(answer.result())} | {seconds:.2f} s | {cpu_seconds(url) - cpu:.2f} s | {meanwhile} |")
 
 
 def main() -> None:
     r = Random(1)
     with TemporaryDirectory() as name:
         build(Path(name), r)
-        print("| Plan | Buckets | Time | A capture meanwhile: median, slowest |\n|---|---|---|---|")
+        print("| Plan | Buckets | Time | Its CPU time | A capture meanwhile: median, slowest |\n|---|---|---|---|---|")
         with agent(Path(name)) as url:
             plan(["--agent", url])
             for flags in QUESTIONS:
