@@ -24,7 +24,7 @@ QUESTIONS = [
 
 def capture(at: float, account: str, r: Random) -> str:
     tokens = int(20_000 * (1.5 + math.sin(at / DAY * math.tau)) * r.lognormvariate(0, 0.4))
-    headers = {}
+    headers: dict[str, int] = {}
     for name, limit, cost in [("requests", 500, 1), ("tokens", 200_000, min(tokens, 200_000))]:
         headers |= {f"x-ratelimit-limit-{name}": limit, f"x-ratelimit-remaining-{name}": limit - cost}
     client = r.choice(["checkout", "search", "batch"])

@@ -38,8 +38,8 @@ use crate::history::storm::{BucketName, Headroom, Listing, Query, Storm};
 const ROUND_PHASE: f64 = 0.25;
 /// How long a reader waits for a round that a slow disk holds up.
 const READER_TIMEOUT: Duration = Duration::from_secs(8);
-/// The samples that one plan replays at most, which take about half a second.
-const REPLAYED_SAMPLES: usize = 6_000_000;
+/// The samples that one plan replays at most, which take under a second.
+const REPLAYED_SAMPLES: usize = 4_000_000;
 
 /// A cheap handle on the history. Its methods block.
 #[derive(Clone)]

@@ -20,22 +20,23 @@ const MOSTLY_CAPTURED: f64 = 0.85;
 const HIDDEN_BELOW: f64 = 0.5;
 
 /// Replays about `budget` samples at most, which bounds its time. Summaries stand in for the rest.
-pub fn plan(records: &dyn Records, query: &Query, budget: usize) -> anyhow::Result<Plan> {
+pub fn plan(records: &dyn Records, query: &Query, mut budget: usize) -> anyhow::Result<Plan> {
     let mut scopes = BTreeMap::<ScopeId, Vec<_>>::new();
     for (key, id, terms) in records.buckets()?.into_iter().filter(|(_, _, terms)| terms.seen >= query.since) {
         scopes.entry(id.scope.clone()).or_default().push((key, id, terms));
     }
     // A bucket's plan also depends on the others that its calls spend.
     scopes.retain(|_, members| members.iter().any(|(_, id, _)| is_selected(id, query)));
-    let share = budget / scopes.values().map(Vec::len).sum::<usize>().max(1);
+    let mut unplanned: usize = scopes.values().map(Vec::len).sum();
     let (mut buckets, mut has_client) = (Vec::new(), false);
     for members in scopes.into_values() {
-        let read = |(key, id, terms)| read(records, key, id, terms, query, share);
+        let read = |(key, id, terms)| read(records, key, id, terms, query, budget / unplanned);
         let mut pasts = members.into_iter().map(read).collect::<anyhow::Result<Vec<_>>>()?;
         add_hidden_calls(&mut pasts);
         let mut planned = Vec::new();
         for past in &pasts {
-            let outcome = what_if(past, query, records, share)?;
+            let outcome = what_if(past, query, records, budget / unplanned)?;
+            (budget, unplanned) = (budget.saturating_sub(outcome.replayed), unplanned - 1);
             let has_spent = |name| past.summaries.iter().any(|(kept, _)| kept.client(name).is_some());
             has_client |= query.client.as_ref().is_some_and(has_spent);
             planned.push((query.backfill.and_then(|_| Usual::new(past, &outcome)), past, outcome));

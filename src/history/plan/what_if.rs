@@ -16,6 +16,9 @@ use crate::history::rollup::Second;
 /// A stretch is replayed at once. It is an hour, or this many windows.
 const STRETCH_WINDOWS: Second = 60;
 
+/// Loading a stretch takes about as long as replaying this many samples.
+const STRETCH_SAMPLES: usize = 100;
+
 /// Where plans are read from.
 pub trait Records {
     /// Each with the key that the other methods take.
@@ -60,6 +63,8 @@ pub(super) struct Outcome {
     pub asked: Vec<f64>,
     pub refused: Vec<f64>,
     pub needed_limit: f64,
+    /// How many samples were replayed.
+    pub replayed: usize,
 }
 
 /// Summaries that are replayed together, or one that has no samples.
@@ -73,11 +78,11 @@ struct Stretch {
 }
 
 /// Replays about `budget` samples at most.
-pub(super) fn what_if(past: &Past, query: &Query, records: &dyn Records, mut budget: usize) -> anyhow::Result<Outcome> {
+pub(super) fn what_if(past: &Past, query: &Query, records: &dyn Records, budget: usize) -> anyhow::Result<Outcome> {
     let limit = past.terms.limit.and_then(|size| past.terms.limit_of(size));
     let scaled: Vec<_> = past.summaries.iter().map(|(summary, _)| Scaled::new(summary, query, &past.terms)).collect();
     let mut stretches = stretches(past, &scaled);
-    let (mut excess, mut refused) = (0.0, 0.0);
+    let (mut excess, mut refused, mut replayed) = (0.0, 0.0, 0);
     let mut order: Vec<_> = (0..stretches.len()).filter(|&index| stretches[index].has_samples).collect();
     order.sort_by(|&a, &b| stretches[b].needed_limit.total_cmp(&stretches[a].needed_limit));
 
@@ -87,11 +92,11 @@ pub(super) fn what_if(past: &Past, query: &Query, records: &dyn Records, mut bud
         let stretch = &mut stretches[index];
         let may_need_more = stretch.needed_limit > needed_so_far;
         let may_refuse = stretch.refused > 0.0;
-        if budget == 0 || !(may_need_more || may_refuse) {
+        if replayed >= budget || !(may_need_more || may_refuse) {
             continue;
         }
         let (demand, ends) = load(past, stretch, query, records)?;
-        budget = budget.saturating_sub(demand.steps.len() * (1 + demand.clients.len()));
+        replayed += STRETCH_SAMPLES + demand.steps.len() * (1 + demand.clients.len());
         if may_need_more {
             stretch.needed_limit = demand.needed_limit(ends.clone(), &past.terms);
             needed_so_far = stretch.needed_limit.max(needed_so_far);
@@ -112,7 +117,7 @@ pub(super) fn what_if(past: &Past, query: &Query, records: &dyn Records, mut bud
         stretch.summaries.clone().for_each(|index| refused[index] = share * asked[index]);
     }
     let needed_limit = stretches.iter().map(|stretch| stretch.needed_limit).fold(0.0, f64::max);
-    Ok(Outcome { asked, refused, needed_limit })
+    Ok(Outcome { asked, refused, needed_limit, replayed })
 }
 
 fn stretches(past: &Past, scaled: &[Scaled]) -> Vec<Stretch> {

@@ -13,7 +13,7 @@ const DAYS_KEPT: f64 = 45.0 * DAY as f64;
 /// Samples may fill this share of `history.max_size`, and so may summaries.
 const SHARE: f64 = 0.25;
 /// So that a lowered bound does not hold up the next write.
-const ROWS_PER_PASS: usize = 20_000;
+const ROWS_PER_PASS: usize = 4_000;
 
 /// A row, by its bucket and start, with the time that its age counts from.
 struct Aged {
