@@ -17,6 +17,8 @@ const LASTS_WEEKS: f64 = 13.0;
 const LISTED_CLIENTS: usize = 8;
 /// A client makes the peaks if it has this share of them.
 const MAKES_THE_PEAKS: f64 = 0.6;
+/// It must also peak at this many times its own mean, or the peaks are only chance.
+const BURSTY: f64 = 2.0;
 /// Pacing is advised if it lowers the needed limit to this share.
 const WORTHWHILE: f64 = 0.85;
 
@@ -60,11 +62,13 @@ pub(super) fn shares<'a>(all: &Summary, summaries: impl Iterator<Item = &'a Summ
 /// day's work fits into that day.
 pub(super) fn pacing(all: &Summary, shares: &[ClientShare], scale: f64) -> Option<Pacing> {
     let job = shares.iter().find(|share| share.peak_share >= MAKES_THE_PEAKS && share.client != OVERFLOW)?;
-    let others = f64::from(all.client(&job.client)?.others_peak);
+    let own = all.client(&job.client)?;
+    let mean = f64::from(own.total) * f64::from(all.window) / f64::from((all.last - all.first).max(1));
+    let (others, is_bursty) = (f64::from(own.others_peak), f64::from(own.own_peak) >= BURSTY * mean);
     let days = all.periods.chunk_by(|a, b| a.start / DAY == b.start / DAY);
     let busiest_day = days.map(|day| day.iter().map(|period| f64::from(period.total)).sum()).fold(0.0, f64::max);
     let spread = busiest_day * f64::from(all.window) / f64::from((all.last - all.first).clamp(1, DAY));
     let paced = SPARE * others.max(spread);
-    (others > 0.0 && paced <= WORTHWHILE * all.needed_limit)
+    (is_bursty && others > 0.0 && paced <= WORTHWHILE * all.needed_limit)
         .then(|| Pacing { client: job.client.clone(), needed_limit: round_up(paced * scale) })
 }
