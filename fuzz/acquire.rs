@@ -4,9 +4,9 @@
 use std::sync::{Arc, LazyLock};
 
 use ratewatch::engine::Engine;
-use ratewatch::pacing::{Admission, Answer};
 use ratewatch::input;
 use ratewatch::model::Now;
+use ratewatch::pacing::{Admission, Answer};
 use ratewatch::server::acquire::request;
 use ratewatch::settings::Settings;
 use ratewatch_fuzz::{DIALECTS, NOW, check_row, observe};
@@ -19,7 +19,9 @@ static SETTINGS: LazyLock<Arc<Settings>> = LazyLock::new(|| Arc::new(ratewatch::
 fn check(answer: &Answer) {
     match answer {
         Answer::Granted(grant) => assert!(grant.waited >= 0.0, "{answer:?}"),
-        Answer::NoRoom { retry_after, .. } => assert!(retry_after.is_finite() && *retry_after >= 0.0, "{answer:?}"),
+        Answer::NoRoom { retry_after, .. } | Answer::HandedBack { retry_after } => {
+            assert!(retry_after.is_finite() && *retry_after >= 0.0, "{answer:?}");
+        }
         Answer::TooLarge { most, .. } => assert!(most.is_finite() && *most >= 0.0, "{answer:?}"),
     }
 }
@@ -28,7 +30,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut engine = Engine::new(SETTINGS.clone());
     let (mut now, mut last_reservation) = (Now::at(NOW), None);
     for line in bytes.split(|byte| *byte == b'\n') {
-        now = Now::at(now.steady + 0.5);
+        now = Now::at(now.steady.0 + 0.5);
         let mut is_capture = false;
         input::decode(line, |record| {
             let Some(capture) = record.ok().filter(|capture| capture.status.is_some()) else { return };
@@ -51,6 +53,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         engine.tick(engine.slots(), now);
         engine.rows(engine.slots(), now).for_each(|row| check_row(&row));
     }
-    engine.serve_waiters(Now::at(now.wall + 2.0 * 86400.0), |_, answer| check(&answer));
+    engine.serve_waiters(Now::at(now.steady.0 + 2.0 * 86400.0), |_, answer| check(&answer));
     assert!(!engine.pacer.has_waiters(), "a call has outstayed the longest wait");
 });

@@ -80,6 +80,11 @@ def acquires() -> Iterator[str]:
         yield "\n".join(map(json.dumps, [ask, ask, urgent, served, ask, refused, urgent, served]))
 
 
+def pastes() -> Iterator[str]:
+    for case in (ROOT / "src/input/tests/pastes.txt").read_text().split("\n=== ")[1:]:
+        yield case.split("\n", 1)[1].split("\n--> ")[0]
+
+
 def configs() -> Iterator[str]:
     for page in ROOT.glob("docs/**/*.md"):
         yield from re.findall(r"```yaml\n(# ratewatch\.yaml.*?)```", page.read_text(), re.DOTALL)
@@ -89,6 +94,7 @@ def main() -> None:
     headers = (f"{capture.get('url', '')}\n{header_lines(capture)}" for capture in captures())
     seeds = {
         "records": records(),
+        "pastes": pastes(),
         "headers": headers,
         "bodies": bodies(),
         "spans": spans(),

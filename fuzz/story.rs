@@ -5,9 +5,9 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use ratewatch::engine::Engine;
-use ratewatch::replay::{Replay, Review};
-use ratewatch::input;
 use ratewatch::history::storm::{Order, Query, markdown};
+use ratewatch::input;
+use ratewatch::replay::{Replay, Review};
 use ratewatch_fuzz::{check_row, observe};
 
 /// A long reset keeps a bucket live through a long gap, and every second of it is a tick.
@@ -33,5 +33,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let listing = review.finish();
     markdown::report(&listing, "");
     let json = serde_json::to_value(&listing).unwrap();
-    serde_json::from_value::<ratewatch::history::storm::Listing>(json).expect("a report can be read back, so it has no NaN");
+    serde_json::from_value::<ratewatch::history::storm::Listing>(json)
+        .expect("a report can be read back, so it has no NaN");
 });

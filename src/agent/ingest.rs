@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::MutexGuard;
 use prometheus::{Gauge, IntCounter};
 
-use super::Agent;
+use super::state::Agent;
 use crate::dialect::Dialects;
 use crate::engine::{Engine, RUN_LENGTH};
 use crate::model::{Capture, Now, Observation};
@@ -15,10 +15,10 @@ const MAX_STAGED: usize = 32 * RUN_LENGTH;
 
 /// One value of the `source` label. Make it once, with [`Agent::source`].
 pub struct Source {
-    pub(super) name: &'static str,
-    pub(super) accepted: IntCounter,
+    name: &'static str,
+    accepted: IntCounter,
     /// Absent until there has been a capture.
-    pub(super) last_capture: OnceLock<Gauge>,
+    last_capture: OnceLock<Gauge>,
 }
 
 /// One request's captures. All are in the engine, and in the next scrape, once it is dropped.
@@ -32,19 +32,25 @@ pub struct Batch<'a> {
     has_waiters: bool,
 }
 
-impl<'a> Batch<'a> {
-    pub(super) fn new(agent: &'a Agent, source: &'a Source) -> Self {
-        Self {
-            agent,
+impl Agent {
+    pub fn source(&self, name: &'static str) -> Source {
+        Source { name, accepted: self.captures.with_label_values(&[name]), last_capture: OnceLock::new() }
+    }
+
+    pub fn batch<'a>(&'a self, source: &'a Source) -> Batch<'a> {
+        Batch {
+            agent: self,
             source,
-            dialects: agent.dialects.load(),
-            now: agent.now(),
+            dialects: self.dialects.load(),
+            now: self.now(),
             staged: Vec::new(),
             accepted: 0,
             has_waiters: false,
         }
     }
+}
 
+impl Batch<'_> {
     pub fn accept(&mut self, capture: &Capture<'_>) {
         self.apply(self.normalize(capture));
     }

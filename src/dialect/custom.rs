@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::matcher::provider_label;
 use super::meaning::{Context, Field, Meaning, Quota, bucket_name};
 use super::names::canonical;
+use super::provider_label::provider_label;
 use super::values::is_spelling_of;
 use crate::model::Label;
 use crate::settings::providers::{Bucket, Dialect};

@@ -6,6 +6,7 @@ use wildmatch::WildMatch;
 use super::address::{Address, matches_pattern};
 use super::meaning::Context;
 use super::parsed::ParsedHeaders;
+use super::provider_label::{in_lower_case, provider_label};
 use super::providers::{self, ANY, Provider};
 use super::route;
 use crate::model::{Capture, Label, ScopeId, Text};
@@ -179,17 +180,6 @@ impl Pool {
         self.provider.as_ref().is_none_or(|ours| ours == provider)
             && self.models.iter().any(|pattern| pattern.matches(model))
     }
-}
-
-/// A provider has one label, however it is spelled.
-pub fn provider_label(name: &str) -> Label {
-    providers::named(name.trim()).map_or_else(|| in_lower_case(name), |row| Label::fixed(row.name))
-}
-
-/// The label is made first, since a credential is known by its letter case.
-fn in_lower_case(name: &str) -> Label {
-    let label = Label::name(name);
-    if label.contains(char::is_uppercase) { Label::new(&label.to_lowercase()) } else { label }
 }
 
 /// The trimmed text of a field, unless it is blank.

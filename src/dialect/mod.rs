@@ -23,6 +23,7 @@ mod outcome;
 mod parsed;
 mod pattern;
 mod price;
+mod provider_label;
 mod providers;
 mod reconcile;
 mod report;

@@ -2,7 +2,7 @@
 
 use wildmatch::WildMatch;
 
-use super::matcher::provider_label;
+use super::provider_label::provider_label;
 use super::providers::Provider;
 use crate::model::{Label, Observation, ScopeId, Usage};
 use crate::settings::providers::{MaxTokens, Price, PriceOverride};

@@ -129,7 +129,7 @@ impl Scope {
         if is_warning && is_recording {
             self.recorder.note_warning(now.0);
         }
-        self.grader.tick(now.0, is_warning, &settings.forecast)
+        self.grader.on_tick(now, is_warning, &settings.forecast)
     }
 
     pub fn forecast_of(&self, quota: &Quota) -> Option<&Forecaster> {

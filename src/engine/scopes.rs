@@ -121,7 +121,7 @@ impl ScopeTable {
 
     pub fn grade_throttle(&mut self, slot: usize, at: Steady) {
         let scope = &mut self.scopes[slot];
-        self.grades.record(&scope.id.provider, scope.grader.throttled(at.0));
+        self.grades.record(&scope.id.provider, scope.grader.on_throttle(at, scope.held_until));
     }
 
     /// Says whether a scope is live in the slot.

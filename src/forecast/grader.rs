@@ -32,14 +32,6 @@ pub enum Grade {
 }
 
 impl Grader {
-    pub fn tick(&mut self, now: f64, warning: bool, settings: &Forecast) -> Option<Grade> {
-        self.on_tick(Steady(now), warning, settings)
-    }
-
-    pub fn throttled(&mut self, at: f64) -> Option<Grade> {
-        self.on_throttle(Steady(at), Steady(at))
-    }
-
     /// Called about once a second while the scope is live.
     pub fn on_tick(&mut self, now: Steady, warning: bool, settings: &Forecast) -> Option<Grade> {
         if warning && !self.is_in_storm(now) {

@@ -10,7 +10,7 @@ use base64::Engine;
 use secrecy::{ExposeSecret, SecretString};
 use subtle::{Choice, ConstantTimeEq};
 
-use super::Refusal;
+use super::refusal::Refusal;
 use crate::config;
 use crate::settings::access::Access;
 

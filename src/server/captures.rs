@@ -12,7 +12,8 @@ use axum::routing::post;
 use serde::Serialize;
 
 use self::batch_ids::{BatchIds, Progress};
-use super::{Payload, Refusal};
+use super::body::Payload;
+use super::refusal::Refusal;
 use crate::agent::{Agent, NO_LABELS, Source};
 use crate::input;
 use crate::metrics::catalog;

@@ -15,7 +15,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 
-use super::Server;
+use super::service::Server;
 use super::watchdog::{Activity, Verdict, Watched};
 
 /// Connections past the limit that are kept just long enough to be told so. Any more are closed unanswered.

@@ -15,6 +15,7 @@ from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import pytest
 import yaml
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -22,10 +23,13 @@ DEPLOY = ROOT / "deploy"
 BINARY = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve() / "debug/ratewatch"
 # No key, proxy or endpoint of whoever runs the tests may reach the programs under test.
 BARE_ENV = {"PATH": os.environ["PATH"]}
+NOT_IN_DEBIAN = ("helm", "docker-compose")
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def run(*command, **options):
+    if command[0] in NOT_IN_DEBIAN and not shutil.which(command[0]) and not os.environ.get("REQUIRE_ALL_TOOLS"):
+        pytest.skip(f"{command[0]} is not installed")
     result = subprocess.run(command, capture_output=True, text=True, check=False, **{"cwd": ROOT, **options})
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout

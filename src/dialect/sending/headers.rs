@@ -39,7 +39,7 @@ pub struct HeaderRule {
 
 impl HeaderRule {
     /// `None` if the header is never sent. One that the config names always may be.
-    pub(in crate::dialect) fn of(name: &str, is_configured: bool) -> Option<Self> {
+    pub(crate) fn of(name: &str, is_configured: bool) -> Option<Self> {
         let name = names::canonical(name);
         (is_configured || SENT.is_match(&name)).then(|| Self {
             is_scope: scope_names().contains(&name.strip_prefix("llm-provider-").unwrap_or(&name)),

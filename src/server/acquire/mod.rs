@@ -16,7 +16,8 @@ use serde_json::json;
 
 use self::metrics::Ending;
 use self::waiting::{Reply, Waiters};
-use super::{Payload, Refusal};
+use super::body::Payload;
+use super::refusal::Refusal;
 use crate::agent::Agent;
 use crate::dialect::Dialects;
 use crate::model::number;
