@@ -43,6 +43,8 @@ fn judge(story: Story, culprit: &str, finding: &Value, has_outage: bool) -> Verd
     match (story, said("kind"), said("cause"), said("culprit") == culprit) {
         (_, "spend_cap", "unknown", _) | (_, "overload", "provider", _) if has_outage => Verdict::Right,
         (Story::Lowered, "lowered_limit", "provider", _) => Verdict::Right,
+        // A call can be larger than the new limit, and the provider then says so.
+        (Story::Lowered, _, "oversized_calls", _) => Verdict::Right,
         (Story::Burst, "rate_limit", "unknown", _) if finding["first_bucket"].is_null() => Verdict::Right,
         (_, "rate_limit", "unknown", _) => Verdict::CannotTell,
         (Story::Greedy | Story::GreedyThenOutage | Story::EarlyJob | Story::Workers, _, "greedy_client", true)

@@ -4,7 +4,7 @@ use super::demand::Demand;
 use super::group::Group;
 use super::spending::{Breakdown, share};
 use super::{retries, unseen};
-use crate::history::rollup::{Caller, Second};
+use crate::history::rollup::{Caller, FULL, Second};
 use crate::history::storm::summary::{Cause, ClientPart, Gap, Kind};
 use crate::model::{Label, OVERFLOW, Reason};
 
@@ -57,15 +57,20 @@ pub(super) fn find(
     let looping =
         clients.iter().filter(|part| is_named(part) && retries::is_loop(part)).max_by_key(|part| part.refused);
     let Some(top) = top else { return looping.map_or((Cause::Unknown, None), |part| blame(Cause::RetryLoop, part)) };
-    let counts_retries = top.retries.count.is_none() && top.retries.call_rate_growth >= Some(RETRYING_GROWTH);
+    let is_clear = asked(top) >= OVERWHELMING && top.retries.call_rate_growth < Some(RETRYING_GROWTH);
+    let may_count_retries = top.refused > 0 && top.retries.count.is_none() && !is_clear;
     let is_steady = || asked(top) < OVERWHELMING && demand.is_some_and(|demand| is_steady(group, demand, top, clients));
     match looping {
         // Retries that pass for new calls make a victim look like the client that asked for most.
-        _ if counts_retries && top.share <= 0.5 => (Cause::Unknown, None),
+        _ if may_count_retries && asked(top) > 0.5 && top.share <= 0.5 => (Cause::Unknown, None),
         Some(looping) if looping.client == top.client && asked(top) > 0.5 => blame(Cause::RetryLoop, top),
         _ if asked(top) > 0.5 && !is_named(top) => (Cause::Unknown, None),
         _ if asked(top) > 0.5 && !is_steady() => blame(Cause::GreedyClient, top),
         _ if unaccounted.max(breakdown.spending.unseen_share.unwrap_or(0.0)) > MOST_UNACCOUNTED => {
+            (Cause::Unknown, None)
+        }
+        // The same retries can also hide the client that did.
+        _ if may_count_retries && clients.iter().any(|part| part.share > 0.5 && part.client != top.client) => {
             (Cause::Unknown, None)
         }
         Some(looping) => blame(Cause::RetryLoop, looping),
@@ -98,7 +103,9 @@ fn is_steady(group: &Group<'_>, demand: &Demand<'_>, top: &ClientPart, clients: 
     let calm_end = group.since.saturating_sub(1);
     let calm = (calm_end.saturating_sub(demand.peak.1 - demand.peak.0), calm_end);
     let growth = |part: &ClientPart| demand.of_client(&part.client, demand.peak) - demand.of_client(&part.client, calm);
-    2.0 * growth(top) < clients.iter().map(growth).sum()
+    let was_enough =
+        clients.iter().map(|part| demand.of_client(&part.client, calm)).sum::<f64>() < FULL * demand.limit();
+    was_enough && 2.0 * growth(top) < clients.iter().map(growth).sum()
 }
 
 /// Left unknown unless every client's captures give durations.

@@ -68,23 +68,29 @@ impl<'a> Demand<'a> {
         Some(demand)
     }
 
-    /// What one client asked for from `first` to `last`.
+    /// What one client asked for from `first` to `last`. It is no less than what it spent, which may have gone on retries
+    /// of calls that it first made long before.
     pub fn of_client(&self, client: &Label, (first, last): (Second, Second)) -> f64 {
-        let mut whole = [0.0];
-        if let Some(priced) = self.clients.get(client) {
-            self.add_client(&mut whole, Bins { first, last, step: last - first + 1 }, priced);
-        }
-        whole[0]
+        let Some(priced @ (callers, prices)) = self.clients.get(client) else { return 0.0 };
+        let mut asked = [0.0];
+        self.add_client(&mut asked, Bins { first, last, step: last - first + 1 }, priced);
+        let spent = callers.iter().map(|caller| caller.served.sum(first, last, |served| prices.of_served(served)));
+        asked[0].max(spent.sum())
     }
 
-    /// Each client's share of the peak, and the share that is no client's.
+    /// Each client's share of the peak, and the share that is no client's. It took the whole limit to empty the quota.
     pub fn shares(&self) -> (BTreeMap<Label, f64>, f64) {
         let asked: Vec<_> =
             self.clients.keys().map(|&client| (client.clone(), self.of_client(client, self.peak))).collect();
         let seen: f64 = asked.iter().map(|(_, units)| units).sum();
-        let total =
-            self.total[self.bins.index(self.peak.0)..=self.bins.index(self.peak.1)].iter().sum::<f64>().max(seen);
+        let peak: f64 = self.total[self.bins.index(self.peak.0)..=self.bins.index(self.peak.1)].iter().sum();
+        let total = peak.max(seen).max(self.limit());
         (asked.into_iter().map(|(client, units)| (client, share(units, total))).collect(), share(total - seen, total))
+    }
+
+    /// 0 if it is not known.
+    pub fn limit(&self) -> f64 {
+        self.quota.track.limit.unwrap_or(0.0)
     }
 
     pub fn add_needed_limits(&self, quota: &mut Quota, culprit: Option<&Label>) {

@@ -159,6 +159,9 @@ impl<'a> RanOut<'a> {
         // What was spent before this has been given back.
         let earliest = self.limit().map_or(0, |limit| match limit.kind {
             LimiterKind::TokenBucket => second(f64::from(onset) - limit.window.max(LONGEST_DRAIN)),
+            LimiterKind::FixedWindow if let Some(offset) = limit.offset => {
+                second(f64::from(onset) - (f64::from(onset) - offset).rem_euclid(limit.window))
+            }
             _ => second(f64::from(onset) - limit.window),
         });
         let mut readings = self.readings(onset.saturating_add(TOGETHER as Second));

@@ -39,7 +39,8 @@ pub(super) fn rules_out_sampling(group: &Group<'_>, unit: Unit) -> bool {
         let stretch = seen(group, unit, first, last);
         // Reports show all that is spent only within one fixed window. Otherwise they hide what came back meanwhile.
         let hidden = if is_fixed && first >= group.since { 0.0 } else { refill_rate * f64::from(last - first + 1) };
-        let most_spent = quota.spent(first, last).max(hidden);
+        let touching = quota.family.iter().flat_map(|quota| quota.levels.within(first, last));
+        let most_spent = touching.map(|cell| f64::from(cell.tally.spent)).sum::<f64>().max(hidden);
         let margin = 1.0 + TOLERANCE + STANDARD_ERRORS * (stretch.variance + drain.variance).sqrt();
         // Headers that show less than the captures were not being followed yet.
         let is_followed = stretch.calls >= FEWEST_CALLS && most_spent >= (1.0 - TOLERANCE) * stretch.units;
