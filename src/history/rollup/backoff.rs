@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::burst::QUIET;
+use crate::forecast::QUIET;
 use crate::model::{Call, Outcome};
 
 /// Timers and timestamps are not exact, and calls that were in flight did not ignore anything.

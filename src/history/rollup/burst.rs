@@ -3,10 +3,9 @@
 use smallvec::SmallVec;
 
 use super::quota::QuotaId;
+use crate::forecast::QUIET;
 use crate::model::{Outcome, Reason};
 
-/// A storm ends after this long without a refusal. Time in which the provider holds calls off does not count.
-pub const QUIET: f64 = 60.0;
 const MAX_SOURCES: usize = 64;
 /// Centuries, so that only absurd waits are cut, and their sum stays a number.
 const LONGEST_WAIT: f64 = 1e10;

@@ -11,8 +11,9 @@ mod recorder;
 mod tallies;
 mod track;
 
+pub use crate::forecast::QUIET;
 pub use activity::Activity;
-pub use burst::{Burst, QUIET, RefusalKey, Source, WaitTally};
+pub use burst::{Burst, RefusalKey, Source, WaitTally};
 pub use caller::{Caller, Refusals};
 pub use quota::{EMPTY, FULL, QuotaId, QuotaTrack};
 pub use recorder::{Recorder, Rollup};
