@@ -72,7 +72,7 @@ fn storms_are_filtered_and_ordered() {
 fn paging_reaches_every_storm_once_in_memory_and_on_disk() {
     let (agent, base) = (Agent::start(), hours_ago(1.0));
     let call = |number: u32| {
-        let code = if number % 5 == 0 { "insufficient_quota" } else { "rate_limit_exceeded" };
+        let code = if number.is_multiple_of(5) { "insufficient_quota" } else { "rate_limit_exceeded" };
         json!({"provider": "p", "account": format!("a{}", number % 20), "status": 429, "error_code": code, "time": base - 7_200.0 + f64::from(number % 2)})
     };
     agent.send(&json!((0..30).map(call).collect::<Vec<_>>()));
