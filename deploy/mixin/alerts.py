@@ -68,8 +68,8 @@ FAST = [
         + text.BUCKET_CLIENTS,
         link=text.BUCKET_LINK,
         fires_when=f"The chance of a refusal reaches {config.PAGE_CHANCE:.0%} before any has come, and at least "
-        f"{config.LEAST_LEAD_SECONDS} s ahead. It then stays open while the agent warns or calls are refused, "
-        "so that the storm updates the same page.",
+        f"{config.LEAST_LEAD_SECONDS} s ahead (or, with no time in sight, stays there for 15 s). "
+        "It then stays open while the agent warns or calls are refused, so that the storm updates the same page.",
         runbook="Pause or slow the client that is spending the quota, or move its traffic to another model or "
         "account. To keep it from happening again, pace that client.",
     ),

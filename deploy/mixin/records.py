@@ -101,11 +101,14 @@ EMPTIEST_SPEND_SHARE = record(
 
 # Begins with a sure forecast that leaves time to act, and lasts through the refusals that follow.
 IMMINENT = "bucket:ratelimit_throttle_imminent:group"
+_HAS_TIME = f"{ETA} >= {config.LEAST_LEAD_SECONDS}"
+# With no trend to give a time, the chance may be the echo of a job that has just ended.
+_HAS_LASTED = f"({PROBABILITY} offset 15s >= {config.PAGE_CHANCE} unless {ETA})"
 record(
     IMMINENT,
     f"group by ({BUCKET}) "
     + bracketed(
-        f"({PROBABILITY} >= {config.PAGE_CHANCE} unless {ETA} < {config.LEAST_LEAD_SECONDS} "
+        f"({PROBABILITY} >= {config.PAGE_CHANCE} and ({_HAS_TIME} or {_HAS_LASTED}) "
         f"unless on ({SCOPE}) {JUST_THROTTLED})\n"
         # The chance goes up and down with each burst, and the agent's warning does not.
         f"or ({IMMINENT} and {PREDICTED} == 1)\n"

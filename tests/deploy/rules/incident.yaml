@@ -91,6 +91,16 @@ tests:
     alert_rule_test:
       - {eval_time: 20s, alertname: RateLimitThrottlingImminent, exp_alerts: []}
 
+  - name: nor does a passing chance with no time in sight
+    interval: 5s
+    input_series:
+      - series: 'ratelimit_throttle_probability{provider="openai",account="a&b",model="gpt-4o",bucket="tokens"}'
+        values: 0.6x2 0.3x9
+      - series: 'ratelimit_throttle_predicted{provider="openai",account="a&b",model="gpt-4o",bucket="tokens"}'
+        values: 1x12
+    alert_rule_test:
+      - {eval_time: 20s, alertname: RateLimitThrottlingImminent, exp_alerts: []}
+
   - name: nor does one that a refusal brought on
     interval: 5s
     input_series:

@@ -54,7 +54,7 @@ groups:
   - record: bucket:ratelimit_throttle_imminent:group
     expr: |-
       group by (provider, account, model, bucket) (
-        (bucket:ratelimit_throttle_probability:latest >= 0.5 unless bucket:ratelimit_throttle_eta_seconds:latest < 10 unless on (provider, account, model) model:ratelimit_last_throttled_age_seconds:under1m)
+        (bucket:ratelimit_throttle_probability:latest >= 0.5 and (bucket:ratelimit_throttle_eta_seconds:latest >= 10 or (bucket:ratelimit_throttle_probability:latest offset 15s >= 0.5 unless bucket:ratelimit_throttle_eta_seconds:latest)) unless on (provider, account, model) model:ratelimit_last_throttled_age_seconds:under1m)
         or (bucket:ratelimit_throttle_imminent:group and bucket:ratelimit_throttle_predicted:latest == 1)
         or (last_over_time(bucket:ratelimit_throttle_imminent:group[30s]) and on (provider, account, model) model:ratelimit_last_throttled_age_seconds:under1m)
       )

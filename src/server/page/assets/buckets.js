@@ -3,7 +3,7 @@
 import { headroomChart, meter } from "./charts.js";
 import { badge, html, stacked } from "./dom.js";
 import { linkTo } from "./route.js";
-import { ago, amount, count, dotted, fromNow, known, per, percent } from "./words.js";
+import { ago, amount, count, fromNow, known, per, percent } from "./words.js";
 
 export const PAGE_SIZE = 25;
 
@@ -88,10 +88,10 @@ export function bucketTable(buckets, focus, route, span) {
         per(bucket.window),
       ),
       reset: (!bucket.assumed_full && known(bucket.reset_after, fromNow)) || "–",
-      outlook: stacked(
-        stateBadge(bucket),
-        dotted(outlook(bucket), top?.client && `${top.client} ${percent(top.share)}`),
-      ),
+      outlook: stacked(stateBadge(bucket), [
+        outlook(bucket),
+        top?.client && html("div", {}, `${top.client} ${percent(top.share)}`),
+      ]),
     };
     const tags = Object.entries(cells).map(([column, content]) => html("td", { class: column }, content));
     const isFocus = focus !== undefined && keyOf(focus) === key;
