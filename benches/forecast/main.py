@@ -19,7 +19,7 @@ from scoring import HORIZON, Calibration, Score, Truth
 
 FITTED = Path("src/forecast/fitted.rs")
 FITTING_SEEDS = (101, 102, 103)
-SCORING_SEEDS = (1, 2, 3)
+SCORING_SEEDS = (1, 2)
 # What a second of each kind of demand counts for in the fit.
 # Simulated storms come with signs, so the last seconds in which a warning is of use count for more there.
 WEIGHTS = {

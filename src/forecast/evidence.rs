@@ -15,7 +15,7 @@ const LEAST_DISPERSION: f64 = 0.003;
 /// its highest recent rate.
 const REMOTE_HEADROOM: f64 = 0.3;
 const REMOTE_Z: f64 = 4.0;
-/// The readings that must fail to come, the horizons since a refusal and the headroom at a floor that each count for half.
+/// What counts for a half: readings that failed to come, horizons since a refusal, and headroom at a floor.
 const HALF_SILENT: f64 = 5.0;
 const HALF_REFUSED: f64 = 5.0;
 const HALF_RESERVE: f64 = 0.1;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::Steady;
 use crate::quota::{Span, Spending};
 
-/// An alarm begins when demand is set to outrun supply by this many standard deviations, and ends when it is set to fit.
+/// An alarm begins when demand is set to outrun supply by this many standard deviations, and ends when it would fit.
 const ALARM_Z: f64 = 1.5;
 /// Levels within this share of the limit count as the same.
 const SAME_LEVEL: f64 = 0.035;

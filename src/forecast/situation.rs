@@ -4,7 +4,7 @@ use super::demand::{Demand, Stretch};
 use crate::model::Steady;
 use crate::quota::{Quota, Shadow};
 
-/// A history shows no rate if it has fewer calls than this, or if it is a few spans of which one took nearly everything.
+/// A history shows no rate if it has fewer calls than this, or is a few spans of which one took nearly all.
 const LEAST_CALLS: f64 = 3.0;
 const FIRST_SPANS: usize = 10;
 const SPIKE: f64 = 0.8;
@@ -50,7 +50,7 @@ impl<'a> Situation<'a> {
         if self.idle > MISSING_CALLS * usual_gap { self.idle } else { 0.0 }
     }
 
-    /// An ETA past the horizon. A burst or a lull says little about the hours ahead, so it looks back as far as it must.
+    /// An ETA past the horizon. A burst or a lull says little about the hours ahead, so it may look further back.
     pub fn distant_eta(&self) -> Option<f64> {
         let (silence, window) = (self.stopped_for(), self.shadow.spending.model.window);
         if FARTHEST * silence > window {

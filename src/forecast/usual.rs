@@ -67,8 +67,8 @@ impl Usual {
         self.means[2].seconds.into()
     }
 
-    /// Variance over volume, at the scale of a quarter of a horizon and of a whole one. Both are 1 for requests that come
-    /// at random, and more for bursty ones.
+    /// Variance over volume, at the scale of a quarter of a horizon and of a whole one. Both are 1 for requests that
+    /// come at random, and more for bursty ones.
     pub fn dispersions(&self) -> [f64; 2] {
         self.variances.map(|variance| if self.volume > 0.0 { (variance / self.volume).into() } else { 0.0 })
     }
