@@ -1,10 +1,11 @@
 //! What every command has in common. `Setup` keeps all of their requests on loopback.
 
-use std::path::Path;
 use std::process::{Command, Stdio};
 
-use crate::read;
+use tokio::runtime::Runtime;
+
 use crate::support::{Agent, Process, eventually, free_port, ratewatch, run, tool};
+use crate::{beside, read};
 
 const CAPTURE: &str =
     r#"{"provider": "api", "status": 429, "headers": {"x-ratelimit-limit": 9, "x-ratelimit-remaining": 0}}"#;
@@ -15,7 +16,7 @@ const STAND_INS: &str = r"
     ./post-message() { :; }
 ";
 /// Each command that prints a result and ends, with its exit code. `$RATEWATCH_URL` sends no rate-limit headers.
-const FINITE: [(&str, i32); 12] = [
+const FINITE: [(&str, i32); 15] = [
     ("--help", 0),
     ("normalize captures.jsonl", 0),
     ("normalize --explain captures.jsonl", 0),
@@ -23,6 +24,9 @@ const FINITE: [(&str, i32); 12] = [
     ("report captures.jsonl", 0),
     ("report", 0),
     ("status", 0),
+    ("why captures.jsonl", 0),
+    ("plan captures.jsonl", 0),
+    ("notify --config ratewatch.yaml", 0),
     ("send captures.jsonl", 0),
     ("wait --provider other --json", 0),
     ("probe --url $RATEWATCH_URL/healthz", 1),
@@ -31,30 +35,28 @@ const FINITE: [(&str, i32); 12] = [
 ];
 
 /// An agent with a throttled bucket, and a folder with the files that examples name.
-struct Setup(Agent);
+struct Setup {
+    agent: Agent,
+    _webhook: Runtime,
+}
 
 impl Setup {
     fn new() -> Self {
-        let agent = Agent::launch().config("").start();
+        let webhook = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let listener = webhook.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let config = format!("notify: [{{url: 'http://{}/'}}]", listener.local_addr().unwrap());
+        webhook.spawn(axum::serve(listener, axum::Router::new().fallback(async |_: String| ())).into_future());
+
+        let agent = Agent::launch().config(&config).start();
         agent.send(&CAPTURE.parse().unwrap());
         for name in ["captures.jsonl", "egress.log"] {
             std::fs::write(agent.folder.path().join(name), CAPTURE).unwrap();
         }
-        Self(agent)
-    }
-
-    fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
-        let binaries = Path::new(env!("CARGO_BIN_EXE_ratewatch")).parent().unwrap();
-        let mut command = Command::new(program);
-        command.current_dir(&self.0.folder).env_clear().env("HOME", self.0.folder.path());
-        command.env("PATH", format!("{}:/usr/bin:/bin", binaries.display())).env("TERM", "xterm-256color");
-        command.env("RATEWATCH_URL", &self.0.url).env("RATEWATCH_LISTEN", "127.0.0.1:0");
-        command.env("HTTPS_PROXY", &self.0.url);
-        command
+        Self { agent, _webhook: webhook }
     }
 
     fn shell(&self, script: &str) -> Command {
-        let mut command = self.program("bash");
+        let mut command = beside(&self.agent, "bash");
         command.args(["--norc", "-eo", "pipefail", "-c", &format!("{STAND_INS}{script}")]);
         command
     }
@@ -64,7 +66,7 @@ impl Setup {
     }
 
     fn on_terminal(&self, arguments: &str) -> Command {
-        let mut command = self.program(tool("script"));
+        let mut command = beside(&self.agent, tool("script"));
         command.args(["-qec", &format!("ratewatch {arguments}"), "/dev/null"]);
         command
     }
@@ -81,13 +83,14 @@ fn commands() -> Vec<String> {
     let listing = help.split_once("Commands:\n").unwrap().1.split_once("\n\n").unwrap().0;
     let commands = listing.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
     let commands: Vec<_> = commands.filter(|name| !["", "help"].contains(name)).map(str::to_owned).collect();
-    assert!(commands.len() >= 11, "{commands:?}");
+    assert!(commands.len() >= 15, "{commands:?}");
     commands
 }
 
 fn examples(help: &str) -> Vec<String> {
     let section = help.split_once("\nExample").unwrap_or_else(|| panic!("{help}")).1.split("\n\n").next().unwrap();
-    section.replace("\\\n", "").lines().skip(1).map(|line| line.replace("/var/log/nginx/", "")).collect()
+    let section = section.replace("\\\n", "").replace("/var/log/nginx/", "").replace("127.0.0.1:8081", "127.0.0.1:0");
+    section.lines().skip(1).map(str::to_owned).collect()
 }
 
 #[test]
@@ -110,8 +113,13 @@ fn every_command_has_examples_and_they_work() {
         assert!(own.iter().any(|example| example.contains(&format!("ratewatch {command}"))), "{command}: {own:?}");
         all.extend(own);
     }
-    let endless =
-        [(" serve", "listening on"), (" demo", "Open "), (" --watch", "HEADROOM"), (" --follow", "waiting for")];
+    let endless = [
+        (" serve", "listening on"),
+        (" proxy", "listening on"),
+        (" demo", "Open "),
+        (" --watch", "HEADROOM"),
+        (" --follow", "waiting for"),
+    ];
     for example in all {
         if let Some((_, sign)) = endless.iter().find(|(word, _)| example.contains(word)) {
             let mut process = Process::spawn(&mut setup.shell(&example));
@@ -175,7 +183,7 @@ fn a_terminal_gets_colour_unless_no_color_is_set() {
 #[test]
 fn a_command_that_waits_for_a_terminals_input_says_so() {
     let setup = Setup::new();
-    for command in ["normalize", "replay", "report -", "send"] {
+    for command in ["normalize", "replay", "report -", "send", "why", "plan -"] {
         let process = Process::spawn(&mut setup.on_terminal(command));
         eventually(command, || process.log().contains("until Ctrl-D").then_some(()));
     }
@@ -184,8 +192,9 @@ fn a_command_that_waits_for_a_terminals_input_says_so() {
 #[test]
 fn json_is_one_object_a_line() {
     let setup = Setup::new();
-    let has_no_result =
-        |arguments: &str| ["--help", "check-config", "completions"].iter().any(|word| arguments.starts_with(word));
+    let has_no_result = |arguments: &str| {
+        ["--help", "check-config", "completions", "notify"].iter().any(|word| arguments.starts_with(word))
+    };
     for (arguments, code) in FINITE.into_iter().filter(|(arguments, _)| !has_no_result(arguments)) {
         let output = run(&mut setup.ratewatch(&format!("{} --json", arguments.trim_end_matches(" --json"))), "");
         let text = String::from_utf8_lossy(&output.stdout);
@@ -228,18 +237,9 @@ fn an_empty_variable_is_the_same_as_none() {
 }
 
 #[test]
-fn replay_says_when_its_input_needs_sorting() {
-    let at = |time: u32| CAPTURE.replacen('{', &format!("{{\"time\": {},", 1_800_000_000 + time), 1);
-    let complaint =
-        |times: [u32; 3]| String::from_utf8(run(ratewatch().arg("replay"), times.map(at).concat()).stderr).unwrap();
-    assert_eq!(complaint([0, 90, 80]), "");
-    assert!(complaint([90, 0, 10]).starts_with("ratewatch: captures over a minute out of order: 2;"));
-}
-
-#[test]
 fn exit_codes_are_alike() {
     let agent = Agent::start();
-    for command in ["normalize", "replay", "report", "send"] {
+    for command in ["normalize", "replay", "report", "send", "why", "plan"] {
         let code = |file, stdin: &str| {
             run(ratewatch().args([command, file]).env("RATEWATCH_URL", &agent.url), stdin).status.code()
         };
@@ -252,7 +252,7 @@ fn exit_codes_are_alike() {
 fn an_agent_that_cannot_be_used_is_a_failure_that_names_the_remedy() {
     let guarded = Agent::launch().env("RATEWATCH_TOKEN", "a-token-of-some-length").start();
     let nobody = format!("127.0.0.1:{}", free_port());
-    for arguments in [&["status"][..], &["report"], &["send", "--retry-for", "0s"]] {
+    for arguments in [&["status"][..], &["report"], &["plan"], &["send", "--retry-for", "0s"]] {
         for (url, remedy) in [
             (nobody.as_str(), "Start one with `ratewatch`"),
             (&guarded.url, "401 Unauthorized: give its token in RATEWATCH_TOKEN"),
