@@ -22,7 +22,7 @@ const MAX_SHOWN: usize = 5;
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(
-    after_help = "Examples:\n  echo 'Error code: 429 - Rate limit reached on tokens per min: Limit 30000, Used 29000' | ratewatch why\n  curl -si https://api.github.com/zen | ratewatch why"
+    after_help = "Examples:\n  echo 'Rate limit reached on tokens per min: Limit 30000, Used 29000' | ratewatch why\n  curl -si https://api.github.com/zen | ratewatch why"
 )]
 pub struct Args {
     /// An error, headers, curl output or a log; standard input if `-` or left out
