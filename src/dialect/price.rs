@@ -38,18 +38,35 @@ impl Prices {
         self.0.iter().find(applies).map_or(built_in, |rule| rule.changes.apply(built_in))
     }
 
-    /// Sets `charge` from `usage`, once the outcome is known.
+    /// Sets `charge` and `tokens_used` from `usage`, once the outcome is known.
     pub fn charge(&self, row: &Provider, call: &mut Observation) {
         if call.usage == Usage::default() {
-            call.charge = call.usage;
-        } else if call.is_free {
+            (call.charge, call.tokens_used) = (call.usage, None);
+            return;
+        }
+        let (price, usage) = (self.of(row, &call.scope), call.usage.believable());
+        call.tokens_used = tokens_used(price, usage);
+        if call.is_free {
             call.charge =
                 Usage { tokens: Some(0.0), input_tokens: Some(0.0), output_tokens: Some(0.0), ..Usage::default() };
         } else {
             let has_run = call.status.is_some() && !call.outcome.is_refusal();
-            call.charge = charge(self.of(row, &call.scope), call.usage.believable(), has_run);
+            call.charge = charge(price, usage, has_run);
         }
     }
+}
+
+/// The same from every source. A provider that states cached tokens apart has its writes counted and its reads left out.
+fn tokens_used(price: Price, usage: Usage) -> Option<f64> {
+    let total = usage.total()?;
+    let (reads, writes) = (usage.cache_read_tokens.unwrap_or(0.0), usage.cache_write_tokens.unwrap_or(0.0));
+    let is_folded_in = usage.input_includes_cache && usage.input_tokens.unwrap_or(total) >= reads + writes;
+    Some(match (price.input_excludes_cache && reads + writes > 0.0, is_folded_in) {
+        (false, _) => total,
+        (true, true) => (total - reads).max(0.0),
+        (true, false) if usage.tokens.is_some() && usage.input_tokens.is_none() => total,
+        (true, false) => usage.input_tokens.unwrap_or(0.0) + writes + usage.output_tokens.unwrap_or(0.0),
+    })
 }
 
 /// A call that has not run, because it is planned or was refused, is charged what admitting it takes.

@@ -32,7 +32,7 @@ impl Counters {
     ) {
         let counts = &mut self.clients[index];
         counts.last_active = now;
-        if let Some(tokens) = call.usage.total().filter(|_| !call.outcome.is_refusal()) {
+        if let Some(tokens) = call.tokens_used.filter(|_| !call.outcome.is_refusal()) {
             *counts.tokens.get_or_insert(0.0) += tokens;
         }
         // A stream that is refused midway was counted as served at its headers, and now counts as a refusal too.

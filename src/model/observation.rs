@@ -45,6 +45,8 @@ pub struct Observation {
     pub usage: Usage,
     /// What the provider charges for that. On a refusal or a planned call, what it would charge.
     pub charge: Usage,
+    /// One figure for `usage`, whichever way its source counts cached tokens.
+    pub tokens_used: Option<f64>,
     /// The provider charged nothing for it.
     pub is_free: bool,
     pub retry_count: Option<u32>,

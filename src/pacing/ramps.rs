@@ -63,11 +63,12 @@ pub struct FirstLook {
 impl FirstLook {
     /// The share that is held back at first, and for how long at most.
     const HELD: f64 = 0.8;
-    const LONGEST: f64 = 10.0;
+    pub const LONGEST: f64 = 10.0;
+    pub const LONGEST_IF_BUSY: f64 = 30.0;
 
-    /// It is all let out within half the `window`.
-    pub fn held_back(&self, window: f64, now: Steady) -> f64 {
-        let progress = (now - self.since) / (window / 2.0).clamp(f64::MIN_POSITIVE, Self::LONGEST);
+    /// It is all let out over `seconds`.
+    pub fn held_back(&self, seconds: f64, now: Steady) -> f64 {
+        let progress = (now - self.since) / seconds.max(f64::MIN_POSITIVE);
         Self::HELD * self.remaining * (1.0 - progress).clamp(0.0, 1.0)
     }
 }

@@ -164,10 +164,13 @@ impl Reported {
     /// What a cold start is still holding back.
     pub fn held_back(&self, now: Steady) -> f64 {
         let Some(look) = self.first_look else { return 0.0 };
-        // What is still held back at a fixed window's reset is lost. If the quota was busy, that is worth the risk.
-        let reset =
-            self.cautious.reset_by.filter(|_| self.cautious.is_stand_in && look.remaining > self.limit().size / 2.0);
-        look.held_back(reset.map_or(self.limit().window, |reset| reset - look.since), now)
+        let Limit { size, window, .. } = self.limit();
+        if look.remaining <= size / 2.0 {
+            // Whoever spent the rest may be back at any time, so this is let out over longer, even if a reset loses some.
+            return look.held_back((window / 2.0).min(FirstLook::LONGEST_IF_BUSY), now);
+        }
+        let reset = self.cautious.reset_by.filter(|_| self.cautious.is_stand_in);
+        look.held_back((reset.map_or(window, |reset| reset - look.since) / 2.0).min(FirstLook::LONGEST), now)
     }
 
     /// For how long the level has gone unreported, and how long until the reset of a limiter that is unproven. Whatever it

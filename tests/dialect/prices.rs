@@ -108,3 +108,14 @@ fn the_config_changes_only_what_it_sets() {
     assert_eq!(tokens(&bedrock("anthropic.claude-opus-4")), Some(60.0));
     assert_eq!(tokens("llm.example/v1"), Some(60.0));
 }
+
+#[test]
+fn the_tokens_used_are_the_same_from_every_source() {
+    let used = |url, amounts| Dialects::default().normalize(&call(url, Some(200), amounts), NOW).tokens_used;
+    assert_eq!(used(ANTHROPIC, "in 100, out 50, read 10000, write 2000"), Some(2150.0));
+    assert_eq!(used(ANTHROPIC, "in 12100, out 50, read 10000, write 2000, cache included"), Some(2150.0));
+    assert_eq!(used(ANTHROPIC, "total 12150, read 10000, write 2000, cache included"), Some(2150.0));
+    assert_eq!(used(ANTHROPIC, "in 2100, out 50"), Some(2150.0));
+    assert_eq!(used(OPENAI, "in 10100, out 50, read 10000"), Some(10150.0));
+    assert_eq!(used(OPENAI, "max 50"), None);
+}
