@@ -40,7 +40,7 @@ pub struct Agent {
     pub(super) captures: IntCounterVec,
     pub(super) last_capture: GaugeVec,
     dropped: IntCounterVec,
-    refused: IntCounterVec,
+    rejected: IntCounterVec,
 }
 
 impl Agent {
@@ -62,7 +62,7 @@ impl Agent {
             captures: instruments.counter(catalog::CAPTURES),
             last_capture: instruments.gauge(catalog::LAST_CAPTURE),
             dropped: instruments.counter(catalog::DROPPED),
-            refused: instruments.counter(catalog::REFUSED),
+            rejected: instruments.counter(catalog::REFUSED),
             instruments,
         })
     }
@@ -92,9 +92,9 @@ impl Agent {
         self.dropped.with_label_values(&[reason]).inc_by(records);
     }
 
-    /// Counts refused requests. Call it with 0 at the start, so that `increase()` sees the first.
-    pub fn count_refused(&self, reason: &'static str, requests: u64) {
-        self.refused.with_label_values(&[reason]).inc_by(requests);
+    /// Counts rejected requests. Call it with 0 at the start, so that `increase()` sees the first.
+    pub fn count_rejected(&self, reason: &'static str, requests: u64) {
+        self.rejected.with_label_values(&[reason]).inc_by(requests);
     }
 
     /// The engine's slots, few enough at a time that ingest never waits long for whoever works through them.

@@ -15,7 +15,7 @@ const LEARNED_BY: &str = env!("CARGO_PKG_VERSION");
 pub struct SavedScope {
     pub id: ScopeId,
     pub held_until: f64,
-    pub last_told: f64,
+    pub last_heard: f64,
     /// The last throttle that named no bucket.
     pub last_throttled: Option<f64>,
     pub buckets: Vec<SavedBucket>,
@@ -29,7 +29,7 @@ pub struct SavedBucket {
     pub report: Report,
     pub admitted: f64,
     pub reported: f64,
-    pub last_told: f64,
+    pub last_heard: f64,
     pub last_throttled: Option<f64>,
     pub may_be_new_limit: bool,
     pub is_declared: bool,
@@ -42,7 +42,7 @@ pub fn save(scope: &Scope, now: Now) -> Option<SavedScope> {
         report: newest_report(quota, now),
         admitted: now.to_wall(quota.newest.sent),
         reported: now.to_wall(quota.newest.received),
-        last_told: now.to_wall(quota.last_delivered),
+        last_heard: now.to_wall(quota.last_delivered),
         last_throttled: last_throttled(&quota.key),
         may_be_new_limit: quota.may_be_new_limit(),
         is_declared: quota.is_declared(),
@@ -50,7 +50,7 @@ pub fn save(scope: &Scope, now: Now) -> Option<SavedScope> {
     scope.is_worth_saving(now.steady).then(|| SavedScope {
         id: scope.id.clone(),
         held_until: now.to_wall(scope.held_until),
-        last_told: now.to_wall(scope.last_active),
+        last_heard: now.to_wall(scope.last_active),
         last_throttled: last_throttled(&BucketKey::UNKNOWN),
         buckets: scope.quotas.live(now.steady).map(save).collect(),
         learned: Vec::new(),
@@ -69,7 +69,7 @@ pub fn restore(scopes: &mut ScopeTable, saved: &SavedScope, now: Now) {
     // The wall clock may have been set back, and a reading from the future would freeze its bucket.
     let past = |wall: f64| now.to_steady(wall.min(now.wall));
     scopes.restore(&saved.id, now.steady, |scope, settings, budget| {
-        (scope.held_until, scope.last_active) = (now.to_steady(saved.held_until), past(saved.last_told));
+        (scope.held_until, scope.last_active) = (now.to_steady(saved.held_until), past(saved.last_heard));
         let learned = postcard::from_bytes::<(&str, Steady, QuotaSet, Vec<(u32, Forecaster)>)>(&saved.learned).ok();
         if let Some((_, _, quotas, forecasts)) =
             learned.filter(|(version, at, ..)| *version == LEARNED_BY && *at <= now.steady)
@@ -88,7 +88,7 @@ pub fn restore(scopes: &mut ScopeTable, saved: &SavedScope, now: Now) {
             let observation = Observation { time: bucket.reported, duration, is_free: true, ..Observation::default() };
             let call = Call::new(&observation, past(bucket.reported));
             scope.change_quotas(budget, false, |quotas, has_room| {
-                quotas.restore(quota, &call, past(bucket.last_told), has_room)
+                quotas.restore(quota, &call, past(bucket.last_heard), has_room)
             });
             throttles.push((BucketKey { bucket: label.clone(), owner: report.owner.clone() }, bucket.last_throttled));
         }

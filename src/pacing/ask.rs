@@ -35,6 +35,7 @@ pub struct PlannedCall {
 pub struct Ticket(pub(super) u64);
 
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "nearly every answer is a grant")]
 pub enum Admission {
     Answered(Answer),
     /// It will be answered when its turn comes.
@@ -44,6 +45,7 @@ pub enum Admission {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "nearly every answer is a grant")]
 pub enum Answer {
     Granted(Grant),
     /// No target has room in time.

@@ -10,7 +10,7 @@ use base64::Engine;
 use secrecy::{ExposeSecret, SecretString};
 use subtle::{Choice, ConstantTimeEq};
 
-use super::refusal::Refusal;
+use super::rejection::RejectedRequest;
 use crate::config;
 use crate::settings::access::Access;
 
@@ -46,7 +46,7 @@ impl Policy {
         Ok(Self { sender_tokens, reader_tokens, allowed_hosts: checks_hosts.then(|| access.allowed_hosts.clone()) })
     }
 
-    pub fn check<B>(&self, request: &Request<B>) -> Result<(), Refusal> {
+    pub fn check<B>(&self, request: &Request<B>) -> Result<(), RejectedRequest> {
         if matches!(request.uri().path(), "/healthz" | "/readyz") {
             return Ok(());
         }
@@ -54,7 +54,7 @@ impl Policy {
         // Browsers add Origin to every POST, and no page of ours makes one.
         if !is_reader && request.headers().contains_key(header::ORIGIN) {
             let message = "web pages may not post to the agent; send this without an Origin header";
-            return Err(Refusal::new(StatusCode::FORBIDDEN, "cross_origin", message));
+            return Err(RejectedRequest::new(StatusCode::FORBIDDEN, "cross_origin", message));
         }
         let (tokens, other_role) = if is_reader {
             (&self.reader_tokens, &self.sender_tokens)
@@ -74,19 +74,19 @@ impl Policy {
                 value.as_bytes().get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case(b"basic"))
             };
             let is_browser = is_reader && request.headers().get(header::AUTHORIZATION).is_some_and(is_basic);
-            Err(Refusal::new(
+            Err(RejectedRequest::new(
                 if is_browser { StatusCode::UNAUTHORIZED } else { StatusCode::FORBIDDEN },
                 "unauthorized",
                 message,
             ))
         } else {
             let message = "a valid token is needed: send `Authorization: Bearer TOKEN`, or give it as the password";
-            Err(Refusal::new(StatusCode::UNAUTHORIZED, "unauthorized", message))
+            Err(RejectedRequest::new(StatusCode::UNAUTHORIZED, "unauthorized", message))
         }
     }
 
     /// A page that rebinds its own name to loopback still sends that name.
-    fn check_host<B>(&self, request: &Request<B>) -> Result<(), Refusal> {
+    fn check_host<B>(&self, request: &Request<B>) -> Result<(), RejectedRequest> {
         let Some(allowed) = &self.allowed_hosts else { return Ok(()) };
         let header = request.headers().get(header::HOST).map(|host| host.as_bytes());
         let Some(named) = header.or(request.uri().authority().map(|authority| authority.as_str().as_bytes())) else {
@@ -101,7 +101,7 @@ impl Policy {
             return Ok(());
         }
         let message = "the agent does not answer to this Host; add it to access.allowed_hosts, or set a token";
-        Err(Refusal::new(StatusCode::FORBIDDEN, "unknown_host", message))
+        Err(RejectedRequest::new(StatusCode::FORBIDDEN, "unknown_host", message))
     }
 }
 

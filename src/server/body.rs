@@ -13,7 +13,7 @@ use bytesize::ByteSize;
 use flate2::read::MultiGzDecoder;
 use http_body_util::BodyExt;
 
-use super::refusal::Refusal;
+use super::rejection::RejectedRequest;
 use crate::agent::Agent;
 use crate::settings::capacity::Capacity;
 
@@ -33,7 +33,7 @@ pub struct Payload {
 }
 
 impl Payload {
-    pub async fn read(agent: &Agent, mut request: Request) -> Result<Self, Refusal> {
+    pub async fn read(agent: &Agent, mut request: Request) -> Result<Self, RejectedRequest> {
         let Capacity { max_body, client_timeout, .. } = agent.settings().capacity;
         let reserved = Reserved { bytes: 0, max_body: max_body.as_u64() as usize };
         let Ok(collected) = tokio::time::timeout(client_timeout, Self::collect(request.body_mut(), reserved)).await
@@ -43,15 +43,15 @@ impl Payload {
         match collected {
             Ok(payload) if is_gzip(&request)? => payload.gunzip(0),
             Ok(payload) => Ok(payload),
-            Err(refusal) => {
+            Err(rejection) => {
                 discard(request);
-                Err(refusal)
+                Err(rejection)
             }
         }
     }
 
     /// Inflates what follows the first `skip` bytes, within the same limits.
-    pub fn gunzip(&self, skip: usize) -> Result<Self, Refusal> {
+    pub fn gunzip(&self, skip: usize) -> Result<Self, RejectedRequest> {
         off_the_runtime_if(self.len() * USUAL_INFLATION > LARGEST_INLINE_BYTES, || self.inflate(skip))
     }
 
@@ -60,7 +60,7 @@ impl Payload {
         off_the_runtime_if(self.len() > LARGEST_INLINE_BYTES, || decode(self))
     }
 
-    fn inflate(&self, skip: usize) -> Result<Self, Refusal> {
+    fn inflate(&self, skip: usize) -> Result<Self, RejectedRequest> {
         let mut reserved = Reserved { bytes: 0, max_body: self.reserved.max_body };
         let mut decoder = MultiGzDecoder::new(self.bytes.get(skip..).unwrap_or_default());
         let mut bytes = Vec::new();
@@ -73,7 +73,7 @@ impl Payload {
         }
     }
 
-    async fn collect(body: &mut Body, mut reserved: Reserved) -> Result<Self, Refusal> {
+    async fn collect(body: &mut Body, mut reserved: Reserved) -> Result<Self, RejectedRequest> {
         let announced = hyper::body::Body::size_hint(body).lower() as usize;
         if announced > reserved.max_body {
             return Err(reserved.too_large());
@@ -101,27 +101,27 @@ impl Deref for Payload {
     }
 }
 
-pub fn is_gzip(request: &Request) -> Result<bool, Refusal> {
+pub fn is_gzip(request: &Request) -> Result<bool, RejectedRequest> {
     let encoding = request.headers().get(header::CONTENT_ENCODING).map_or(&[][..], |value| value.as_bytes());
     let is_gzip = encoding.eq_ignore_ascii_case(b"gzip");
     if is_gzip || encoding.is_empty() || encoding.eq_ignore_ascii_case(b"identity") {
         return Ok(is_gzip);
     }
     let message = "the only Content-Encoding that is read is gzip";
-    Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "bad_encoding", message))
+    Err(RejectedRequest::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "bad_encoding", message))
 }
 
-pub fn too_slow(timeout: Duration) -> Refusal {
+pub fn too_slow(timeout: Duration) -> RejectedRequest {
     let message = format!("the body took more than {timeout:?} to arrive");
-    Refusal::new(StatusCode::REQUEST_TIMEOUT, "slow_client", message)
+    RejectedRequest::new(StatusCode::REQUEST_TIMEOUT, "slow_client", message)
 }
 
-pub fn cut_short() -> Refusal {
-    Refusal::bad_request("the body was cut short")
+pub fn cut_short() -> RejectedRequest {
+    RejectedRequest::bad_request("the body was cut short")
 }
 
-pub fn bad_gzip(error: &io::Error) -> Refusal {
-    Refusal::new(StatusCode::BAD_REQUEST, "bad_encoding", format!("the body is not valid gzip: {error}"))
+pub fn bad_gzip(error: &io::Error) -> RejectedRequest {
+    RejectedRequest::new(StatusCode::BAD_REQUEST, "bad_encoding", format!("the body is not valid gzip: {error}"))
 }
 
 /// Moves the thread's other requests to another thread first, if `work` will take a while.
@@ -146,22 +146,22 @@ struct Reserved {
 }
 
 impl Reserved {
-    fn grow(&mut self, bytes: usize) -> Result<(), Refusal> {
+    fn grow(&mut self, bytes: usize) -> Result<(), RejectedRequest> {
         self.bytes += bytes;
         let in_flight = BYTES_IN_FLIGHT.fetch_add(bytes, Ordering::Relaxed) + bytes;
         if self.bytes > self.max_body {
             Err(self.too_large())
         } else if in_flight > self.max_body * BODIES_IN_FLIGHT {
-            Err(Refusal::busy("bodies_in_flight", "too many large bodies are being read at once; try again"))
+            Err(RejectedRequest::busy("bodies_in_flight", "too many large bodies are being read at once; try again"))
         } else {
             Ok(())
         }
     }
 
-    fn too_large(&self) -> Refusal {
+    fn too_large(&self) -> RejectedRequest {
         let limit = ByteSize::b(self.max_body as u64);
         let message = format!("the body is larger than {limit} (capacity.max_body); send smaller batches");
-        Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "body_too_large", message)
+        RejectedRequest::new(StatusCode::PAYLOAD_TOO_LARGE, "body_too_large", message)
     }
 }
 

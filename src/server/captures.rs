@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use self::batch_ids::{BatchIds, Progress};
 use super::body::Payload;
-use super::refusal::Refusal;
+use super::rejection::RejectedRequest;
 use crate::agent::{Agent, NO_LABELS, Source};
 use crate::input;
 use crate::metrics::catalog;
@@ -52,7 +52,7 @@ pub fn routes(agent: &Arc<Agent>) -> Router {
                 Ok(Receipt { accepted: accepted.into(), rejected: rejected.into(), errors: vec![], duplicate: true })
             }
             Some(Progress::BeingCounted) => {
-                Err(Refusal::busy("bodies_in_flight", "a batch with this id is still being read; try again"))
+                Err(RejectedRequest::busy("bodies_in_flight", "a batch with this id is still being read; try again"))
             }
         }
     };

@@ -50,7 +50,7 @@ pub async fn accept(server: Arc<Server>, listener: TcpListener) {
             let connection = Connection { server: server.clone(), activity: Arc::default(), is_excess: open >= limit };
             server.agent.feeders.spawn(connection.run(stream));
         } else {
-            server.agent.count_refused("too_many_connections", 1);
+            server.agent.count_rejected("too_many_connections", 1);
         }
     }
 }
@@ -71,8 +71,8 @@ impl Connection {
             let handshake = tokio::time::timeout(self.timeout(), tls.accept(stream));
             match self.server.agent.stopping.run_until_cancelled(handshake).await {
                 Some(Ok(Ok(stream))) => self.serve(stream).await,
-                Some(Ok(Err(_))) => self.server.agent.count_refused("tls_handshake", 1),
-                Some(Err(_)) => self.server.agent.count_refused("slow_client", 1),
+                Some(Ok(Err(_))) => self.server.agent.count_rejected("tls_handshake", 1),
+                Some(Err(_)) => self.server.agent.count_rejected("slow_client", 1),
                 None => {}
             }
         })
@@ -102,13 +102,13 @@ impl Connection {
             biased;
             ended = connection.as_mut() => {
                 if ended.is_err_and(|error| error.downcast_ref().is_some_and(hyper::Error::is_parse)) {
-                    agent.count_refused("bad_request", 1);
+                    agent.count_rejected("bad_request", 1);
                 }
                 return;
             }
             verdict = self.activity.verdict(self.timeout(), is_crowded) => {
                 if let Verdict::Stalled = verdict {
-                    return agent.count_refused("slow_client", 1);
+                    return agent.count_rejected("slow_client", 1);
                 }
             }
             () = stopping.cancelled() => {}

@@ -8,7 +8,7 @@ mod connections;
 pub mod page;
 mod plan;
 mod readers;
-mod refusal;
+mod rejection;
 mod service;
 mod sources;
 mod storms;
@@ -28,7 +28,7 @@ use axum::routing::get;
 use tokio::net::{TcpListener, TcpSocket};
 
 pub use self::connections::raise_file_limit;
-use self::refusal::Refusal;
+use self::rejection::RejectedRequest;
 pub use self::service::{Gate, Server};
 use crate::agent::Agent;
 use crate::store::HistoryStore;
@@ -49,7 +49,7 @@ pub fn bind(address: SocketAddr) -> anyhow::Result<TcpListener> {
 
 impl Server {
     pub fn start(agent: &Arc<Agent>, store: &HistoryStore, gate: Gate, listener: TcpListener) -> Arc<Self> {
-        refusal::REASONS.iter().for_each(|reason| agent.count_refused(reason, 0));
+        rejection::REASONS.iter().for_each(|reason| agent.count_rejected(reason, 0));
         let server = Arc::new(Self {
             agent: agent.clone(),
             router: routes(agent, store),
@@ -67,7 +67,7 @@ fn routes(agent: &Arc<Agent>, store: &HistoryStore) -> Router {
     let readiness = async move || {
         if stopping.is_cancelled() { (StatusCode::SERVICE_UNAVAILABLE, "stopping\n") } else { (StatusCode::OK, "ok\n") }
     };
-    let refuse = |status, message: &'static str| async move || Refusal::new(status, "bad_request", message);
+    let reject = |status, message: &'static str| async move || RejectedRequest::new(status, "bad_request", message);
     Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))
@@ -78,8 +78,8 @@ fn routes(agent: &Arc<Agent>, store: &HistoryStore) -> Router {
         .merge(storms::routes(agent, store))
         .merge(plan::routes(agent, store))
         .merge(page::routes(agent, store))
-        .fallback(refuse(StatusCode::NOT_FOUND, "no such endpoint; captures go to POST /v1/captures"))
-        .method_not_allowed_fallback(refuse(StatusCode::METHOD_NOT_ALLOWED, "this endpoint takes another method"))
+        .fallback(reject(StatusCode::NOT_FOUND, "no such endpoint; captures go to POST /v1/captures"))
+        .method_not_allowed_fallback(reject(StatusCode::METHOD_NOT_ALLOWED, "this endpoint takes another method"))
         // Turns each handler into a route now, rather than on every request.
         .with_state(())
 }

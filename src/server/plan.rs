@@ -8,7 +8,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
 
-use super::Refusal;
+use super::RejectedRequest;
 use super::storms::{Asked, Question, Readers};
 use crate::agent::{Agent, wall_time};
 use crate::history::plan::{Backfill, Plan, Query, parse_amount, parse_scale, render};
@@ -23,29 +23,29 @@ pub fn routes(agent: &Arc<Agent>, store: &HistoryStore) -> Router {
     Router::new().route("/v1/plan", get(plan)).with_state(Readers::new(agent, store))
 }
 
-async fn plan(State(readers): State<Arc<Readers>>, asked: Asked) -> Result<Response, Refusal> {
+async fn plan(State(readers): State<Arc<Readers>>, asked: Asked) -> Result<Response, RejectedRequest> {
     let asked = readers.question(asked)?;
     let query = query(&asked)?;
     let respond: fn(Plan) -> Response = match asked.text("format").unwrap_or("json").to_ascii_lowercase().as_str() {
         "json" => |plan| Json(plan).into_response(),
         "markdown" => |plan| text("text/markdown; charset=utf-8", render::markdown(&plan)),
         "csv" => |plan| text("text/csv; charset=utf-8", render::csv(&plan)),
-        _ => return Err(Refusal::bad_request("format: expected json, markdown or csv")),
+        _ => return Err(RejectedRequest::bad_request("format: expected json, markdown or csv")),
     };
     readers.answer(move |store| store.plan(&query).map(respond)).await
 }
 
-fn query(asked: &Question) -> Result<Query, Refusal> {
+fn query(asked: &Question) -> Result<Query, RejectedRequest> {
     let number = |name: &str, parse: fn(&str) -> Result<f64, &'static str>| {
         let parsed = asked.text(name).map(parse).transpose();
-        parsed.map_err(|expected| Refusal::bad_request(format!("{name}: {expected}")))
+        parsed.map_err(|expected| RejectedRequest::bad_request(format!("{name}: {expected}")))
     };
     let [provider, account, model, bucket] =
         ["provider", "account", "model", "bucket"].map(|name| asked.text(name).map(str::to_owned));
     let (until, tokens) = (asked.instant("until")?, number("tokens", parse_amount)?);
     let since = asked.instant("since")?.unwrap_or_else(|| Query::default_since(until.unwrap_or(wall_time())));
     if until.is_some_and(|until| since > until) {
-        return Err(Refusal::bad_request("since: expected a time before until"));
+        return Err(RejectedRequest::bad_request("since: expected a time before until"));
     }
     Ok(Query {
         since: second(since),

@@ -8,7 +8,7 @@ use axum::http::header;
 use axum::response::IntoResponse;
 use axum::routing::get;
 
-use super::{Refusal, stream};
+use super::{RejectedRequest, stream};
 use crate::agent::Agent;
 use crate::engine::Row;
 use crate::export::exposition::{self, Exposition};
@@ -19,7 +19,7 @@ pub fn routes(agent: &Arc<Agent>) -> Router {
     Router::new().route("/metrics", get(metrics)).route("/v1/buckets", get(buckets)).with_state(agent.clone())
 }
 
-async fn metrics(State(agent): State<Arc<Agent>>) -> Result<impl IntoResponse, Refusal> {
+async fn metrics(State(agent): State<Arc<Agent>>) -> Result<impl IntoResponse, RejectedRequest> {
     let body = stream::body(&agent, |agent, send| {
         let mut exposition = Exposition::new(|chunk| send(chunk.into()));
         agent.export(&mut exposition);
@@ -28,7 +28,7 @@ async fn metrics(State(agent): State<Arc<Agent>>) -> Result<impl IntoResponse, R
     Ok(([(header::CONTENT_TYPE, exposition::CONTENT_TYPE)], body.await?))
 }
 
-async fn buckets(State(agent): State<Arc<Agent>>) -> Result<impl IntoResponse, Refusal> {
+async fn buckets(State(agent): State<Arc<Agent>>) -> Result<impl IntoResponse, RejectedRequest> {
     let body = stream::body(&agent, |agent, send| {
         let mut rows = agent.rows();
         rows.sort_unstable_by(Row::worst_first);

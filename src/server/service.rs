@@ -13,7 +13,7 @@ use tokio_rustls::TlsAcceptor;
 use tower::Service;
 
 use super::access::Policy;
-use super::refusal::{Caller, Refusal};
+use super::rejection::{Caller, RejectedRequest};
 use super::{body, tls};
 use crate::agent::Agent;
 use crate::settings::Settings;
@@ -72,29 +72,32 @@ impl Server {
     ) -> impl Future<Output = Response> + use<> {
         let (server, caller, request) = (self.clone(), Caller::of(&request), request.map(Body::new));
         let admitted = if is_excess {
-            Err(Refusal::busy("too_many_connections", "too many connections (capacity.max_connections); try again"))
+            Err(RejectedRequest::busy(
+                "too_many_connections",
+                "too many connections (capacity.max_connections); try again",
+            ))
         } else {
             self.gate.load().policy.check(&request)
         };
         let routed = match admitted {
             Ok(()) => Ok(self.router.clone().call(request)),
-            Err(refusal) => {
+            Err(rejection) => {
                 body::discard(request);
-                Err(refusal)
+                Err(rejection)
             }
         };
         async move {
             let mut response = match routed {
                 Ok(routed) => routed.await.into_response(),
-                Err(refusal) => refusal.into_response(),
+                Err(rejection) => rejection.into_response(),
             };
-            let Some(refusal) = response.extensions_mut().remove::<Refusal>() else { return response };
-            server.agent.count_refused(refusal.reason, 1);
-            tracing::debug!(reason = refusal.reason, "refused a request: {}", refusal.message);
+            let Some(rejection) = response.extensions_mut().remove::<RejectedRequest>() else { return response };
+            server.agent.count_rejected(rejection.reason, 1);
+            tracing::debug!(reason = rejection.reason, "rejected a request: {}", rejection.message);
             if is_excess {
                 response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
             }
-            caller.rewrite(refusal, response)
+            caller.rewrite(rejection, response)
         }
     }
 }

@@ -10,7 +10,7 @@ use axum::routing::get;
 use axum::{Json, Router};
 use tokio::sync::Semaphore;
 
-use super::Refusal;
+use super::RejectedRequest;
 use crate::agent::Agent;
 use crate::history::storm::{BucketName, Kind, Listing, Order, Query, Storm, markdown, parse_instant};
 use crate::model::{Label, words};
@@ -48,7 +48,7 @@ pub fn routes(agent: &Arc<Agent>, store: &HistoryStore) -> Router {
         .with_state(Readers::new(agent, store))
 }
 
-async fn storms(State(readers): State<Arc<Readers>>, asked: Asked) -> Result<Response, Refusal> {
+async fn storms(State(readers): State<Arc<Readers>>, asked: Asked) -> Result<Response, RejectedRequest> {
     let (asked, all) = (readers.question(asked)?, Query::default());
     let query = Query {
         since: asked.instant("since")?.unwrap_or(all.since),
@@ -58,13 +58,13 @@ async fn storms(State(readers): State<Arc<Readers>>, asked: Asked) -> Result<Res
         order: asked.choice("order", [("newest", Order::Newest), ("largest", Order::Largest)])?,
         kind: asked.choice("kind", KINDS)?,
         after: (asked.text("after").map(str::parse).transpose())
-            .map_err(|()| Refusal::bad_request("after: expected the `next` of an earlier answer"))?,
+            .map_err(|()| RejectedRequest::bad_request("after: expected the `next` of an earlier answer"))?,
         limit: asked.number("limit", Query::MAX_LIMIT)?.unwrap_or(all.limit),
         timelines: asked.number("timelines", MAX_TIMELINES)?.unwrap_or(0),
         ..all
     };
     if query.since > query.until {
-        return Err(Refusal::bad_request("since: expected a time before until"));
+        return Err(RejectedRequest::bad_request("since: expected a time before until"));
     }
     readers.answer(move |store| Ok(Json(page(store, query)?).into_response())).await
 }
@@ -94,14 +94,13 @@ async fn storm(
     State(readers): State<Arc<Readers>>,
     id: Result<Path<String>, PathRejection>,
     asked: Asked,
-) -> Result<Response, Refusal> {
+) -> Result<Response, RejectedRequest> {
     let is_markdown = readers.question(asked)?.choice("format", [("json", false), ("markdown", true)])?;
     let id = id.map(|Path(id)| id).unwrap_or_default();
     let respond = move |store: &HistoryStore| {
         Ok(match find(store, &id)? {
-            None => {
-                Refusal::new(StatusCode::NOT_FOUND, "bad_request", "no such storm; it may have expired").into_response()
-            }
+            None => RejectedRequest::new(StatusCode::NOT_FOUND, "bad_request", "no such storm; it may have expired")
+                .into_response(),
             Some(storm) if is_markdown => {
                 ([(header::CONTENT_TYPE, "text/markdown; charset=utf-8")], markdown::storm(&storm)).into_response()
             }
@@ -111,13 +110,13 @@ async fn storm(
     readers.answer(respond).await
 }
 
-async fn headroom(State(readers): State<Arc<Readers>>, asked: Asked) -> Result<Response, Refusal> {
+async fn headroom(State(readers): State<Arc<Readers>>, asked: Asked) -> Result<Response, RejectedRequest> {
     let asked = readers.question(asked)?;
     let [provider, model, bucket] =
         ["provider", "model", "bucket"].map(|name| Label::new(asked.text(name).unwrap_or_default()));
     let account = Label::identity(asked.text("account").unwrap_or_default());
     if provider.is_empty() || bucket.is_empty() {
-        return Err(Refusal::bad_request("expected provider and bucket, as in a row of /v1/buckets"));
+        return Err(RejectedRequest::bad_request("expected provider and bucket, as in a row of /v1/buckets"));
     }
     let until = asked.instant("until")?.unwrap_or(asked.now);
     let since = asked.instant("since")?.unwrap_or(until - DEFAULT_CHART_SECONDS);
@@ -132,16 +131,16 @@ impl Readers {
         Arc::new(Self { agent: agent.clone(), store: store.clone(), waiting, working })
     }
 
-    pub fn question(&self, asked: Asked) -> Result<Question, Refusal> {
-        let Parameters(pairs) = asked.map_err(|_| Refusal::bad_request("the query string cannot be read"))?;
+    pub fn question(&self, asked: Asked) -> Result<Question, RejectedRequest> {
+        let Parameters(pairs) = asked.map_err(|_| RejectedRequest::bad_request("the query string cannot be read"))?;
         Ok(Question { pairs, now: self.agent.now().wall })
     }
 
     pub async fn answer(
         &self,
         respond: impl FnOnce(&HistoryStore) -> anyhow::Result<Response> + Send + 'static,
-    ) -> Result<Response, Refusal> {
-        let busy = |message: String| Refusal::busy("too_many_readers", message);
+    ) -> Result<Response, RejectedRequest> {
+        let busy = |message: String| RejectedRequest::busy("too_many_readers", message);
         let _place =
             self.waiting.try_acquire().map_err(|_| busy("too many readers of the history; try again".to_owned()))?;
         let (turn, store) = (self.working.clone().acquire_owned().await, self.store.clone());
@@ -165,22 +164,22 @@ impl Question {
         Some(value.trim()).filter(|value| !value.is_empty())
     }
 
-    pub fn instant(&self, name: &str) -> Result<Option<f64>, Refusal> {
+    pub fn instant(&self, name: &str) -> Result<Option<f64>, RejectedRequest> {
         let parsed = self.text(name).map(|text| parse_instant(text, self.now)).transpose();
-        parsed.map_err(|expected| Refusal::bad_request(format!("{name}: {expected}")))
+        parsed.map_err(|expected| RejectedRequest::bad_request(format!("{name}: {expected}")))
     }
 
-    pub fn number(&self, name: &str, max: usize) -> Result<Option<usize>, Refusal> {
-        let refusal = || Refusal::bad_request(format!("{name}: expected a whole number up to {max}"));
-        self.text(name).map(|text| text.parse().ok().filter(|&number| number <= max).ok_or_else(refusal)).transpose()
+    pub fn number(&self, name: &str, max: usize) -> Result<Option<usize>, RejectedRequest> {
+        let rejection = || RejectedRequest::bad_request(format!("{name}: expected a whole number up to {max}"));
+        self.text(name).map(|text| text.parse().ok().filter(|&number| number <= max).ok_or_else(rejection)).transpose()
     }
 
     /// The first is the default.
-    pub fn choice<T: Copy, const N: usize>(&self, name: &str, choices: [(&str, T); N]) -> Result<T, Refusal> {
+    pub fn choice<T: Copy, const N: usize>(&self, name: &str, choices: [(&str, T); N]) -> Result<T, RejectedRequest> {
         let text = self.text(name).unwrap_or(choices[0].0);
         let chosen = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(text)).map(|(_, value)| *value);
         chosen.ok_or_else(|| {
-            Refusal::bad_request(format!("{name}: expected {}", choices.map(|(word, _)| word).join(" or ")))
+            RejectedRequest::bad_request(format!("{name}: expected {}", choices.map(|(word, _)| word).join(" or ")))
         })
     }
 }

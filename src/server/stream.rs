@@ -8,7 +8,7 @@ use bytes::Bytes;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, mpsc};
 
-use super::Refusal;
+use super::RejectedRequest;
 use crate::agent::Agent;
 
 /// Each holds a snapshot. Two Prometheus replicas and two people fit; others wait their turn.
@@ -18,10 +18,13 @@ static READERS: Semaphore = Semaphore::const_new(4);
 pub async fn body(
     agent: &Arc<Agent>,
     produce: impl FnOnce(&Agent, &mut dyn FnMut(Bytes)) + Send + 'static,
-) -> Result<Body, Refusal> {
+) -> Result<Body, RejectedRequest> {
     let timeout = agent.settings().capacity.client_timeout;
     let Ok(Ok(turn)) = tokio::time::timeout(timeout, READERS.acquire()).await else {
-        return Err(Refusal::busy("too_many_readers", "too many large answers are being sent at once; try again"));
+        return Err(RejectedRequest::busy(
+            "too_many_readers",
+            "too many large answers are being sent at once; try again",
+        ));
     };
     // `None` marks a whole answer, so that one cut short is never taken for it.
     let (sender, mut receiver) = mpsc::channel::<Option<Bytes>>(2);

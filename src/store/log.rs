@@ -147,7 +147,7 @@ impl Restored {
         let (now, mut engine) = (agent.now(), agent.engine.lock());
         let mut scopes: Vec<_> = self.scopes.values().collect();
         // If there is no longer room for all, the latest have it.
-        scopes.sort_by(|a, b| b.last_told.total_cmp(&a.last_told));
+        scopes.sort_by(|a, b| b.last_heard.total_cmp(&a.last_heard));
         scopes.into_iter().for_each(|saved| engine.restore_scope(saved, now));
 
         let ledgers = self.tracker.ledgers.iter().filter(|(scope, _)| !scope.account.is_empty());

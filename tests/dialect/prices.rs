@@ -118,4 +118,5 @@ fn the_tokens_used_are_the_same_from_every_source() {
     assert_eq!(used(ANTHROPIC, "in 2100, out 50"), Some(2150.0));
     assert_eq!(used(OPENAI, "in 10100, out 50, read 10000"), Some(10150.0));
     assert_eq!(used(OPENAI, "max 50"), None);
+    assert_eq!(used(OPENAI, "total 1e300"), None);
 }

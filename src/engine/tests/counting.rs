@@ -51,20 +51,10 @@ fn a_project_splits_only_its_own_bucket() {
 }
 
 #[test]
-fn an_absurd_usage_is_unknown() {
-    let mut rig = Rig::new();
-    for tokens in [f64::MAX, f64::MAX, 7.0] {
-        rig.feed(Observation { usage: Usage { tokens: Some(tokens), ..Usage::default() }, ..bare(0.0, Outcome::Ok) });
-    }
-    assert_eq!(rig.at(0.0).scopes[0].clients[0].tokens, Some(7.0));
-}
-
-#[test]
 fn a_stream_is_one_response_with_its_usage() {
     let mut rig = Rig::new();
     rig.feed(Observation { phase: Phase::Headers, ..call(0.0, 100.0, 1.0, None) });
-    let usage = Usage { input_tokens: Some(30.0), output_tokens: Some(12.0), ..Usage::default() };
-    rig.feed(Observation { phase: Phase::Usage, usage, ..bare(5.0, Outcome::Ok) });
+    rig.feed(Observation { phase: Phase::Usage, tokens_used: Some(42.0), ..bare(5.0, Outcome::Ok) });
     let snapshot = rig.at(5.0);
     assert_eq!((responses(&snapshot), snapshot.scopes[0].clients[0].tokens), (1, Some(42.0)));
 }

@@ -17,7 +17,7 @@ use serde_json::json;
 use self::metrics::Ending;
 use self::waiting::{Reply, Waiters};
 use super::body::Payload;
-use super::refusal::Refusal;
+use super::rejection::RejectedRequest;
 use crate::agent::Agent;
 use crate::dialect::Dialects;
 use crate::model::number;
@@ -42,12 +42,12 @@ struct Granted<'a> {
 }
 
 pub fn routes(agent: &Arc<Agent>) -> Router {
-    [FULL, STOPPING].iter().for_each(|reason| agent.count_refused(reason, 0));
+    [FULL, STOPPING].iter().for_each(|reason| agent.count_rejected(reason, 0));
     let waiters = Waiters::start(agent);
     Router::new().route("/v1/acquire", post(move |request: Request| async move { acquire(&waiters, request).await }))
 }
 
-async fn acquire(waiters: &Waiters, request: Request) -> Result<Response, Refusal> {
+async fn acquire(waiters: &Waiters, request: Request) -> Result<Response, RejectedRequest> {
     let ask = read(&waiters.agent, request).await?;
     let (provider, client) = (ask.choices[0].target.provider.clone(), ask.client.clone());
     let metrics = waiters.metrics.of_provider(&provider);
@@ -59,7 +59,7 @@ async fn acquire(waiters: &Waiters, request: Request) -> Result<Response, Refusa
             waiting.leave();
             Ok(answer)
         }
-        Reply::Full(key) => Err(Refusal::busy(FULL, format!("there is no room to pace this call ({key})"))),
+        Reply::Full(key) => Err(RejectedRequest::busy(FULL, format!("there is no room to pace this call ({key})"))),
     };
     Ok(match answer.inspect_err(|_| metrics.count(Ending::Unpaced))? {
         Answer::Granted(grant) => {
@@ -75,7 +75,7 @@ async fn acquire(waiters: &Waiters, request: Request) -> Result<Response, Refusa
         }
         Answer::HandedBack { retry_after } => {
             metrics.count(Ending::Unpaced);
-            waiters.agent.count_refused(STOPPING, 1);
+            waiters.agent.count_rejected(STOPPING, 1);
             let error = "the agent is stopping; ask again, or go ahead after retry_after";
             come_back(StatusCode::SERVICE_UNAVAILABLE, error, number::to_millis(retry_after))
         }
@@ -94,13 +94,13 @@ fn come_back(status: StatusCode, error: &str, retry_after: f64) -> Response {
 }
 
 /// The body is let go before the wait begins.
-async fn read(agent: &Agent, request: Request) -> Result<Ask, Refusal> {
+async fn read(agent: &Agent, request: Request) -> Result<Ask, RejectedRequest> {
     let payload = Payload::read(agent, request).await?;
     if payload.len() > request::MAX_BYTES {
         let message = format!("the body is larger than {} KiB", request::MAX_BYTES / 1024);
-        return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "body_too_large", message));
+        return Err(RejectedRequest::new(StatusCode::PAYLOAD_TOO_LARGE, "body_too_large", message));
     }
-    request::read(&payload, &agent.dialects.load()).map_err(Refusal::bad_request)
+    request::read(&payload, &agent.dialects.load()).map_err(RejectedRequest::bad_request)
 }
 
 fn granted(

@@ -22,6 +22,7 @@ pub struct Waiters {
     senders: Mutex<HashMap<Ticket, oneshot::Sender<Answer>>>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "nearly every answer is a grant")]
 pub enum Reply<'a> {
     Now(Answer),
     Later(QueuedCall<'a>),

@@ -20,20 +20,20 @@ use axum::http::header;
 use axum::routing::get;
 
 use self::search::Search;
-use super::{Refusal, stream};
+use super::{RejectedRequest, stream};
 use crate::agent::Agent;
 use crate::store::HistoryStore;
 
 pub fn routes(agent: &Arc<Agent>, store: &HistoryStore) -> Router {
     let (agent, store) = (agent.clone(), store.clone());
     let status = move |search: Result<Query<Search>, QueryRejection>| async move {
-        let Query(search) = search.map_err(|_| Refusal::bad_request(Search::USAGE))?;
-        search.validate().map_err(Refusal::bad_request)?;
+        let Query(search) = search.map_err(|_| RejectedRequest::bad_request(Search::USAGE))?;
+        search.validate().map_err(RejectedRequest::bad_request)?;
         let body = stream::body(&agent, move |agent, send| {
             let overview = Overview::take(agent, &store, &search);
             send(serde_json::to_vec(&overview).expect("an overview is plain data").into());
         });
-        Ok::<_, Refusal>((
+        Ok::<_, RejectedRequest>((
             [(header::CONTENT_TYPE, "application/json"), (header::CACHE_CONTROL, "no-store")],
             body.await?,
         ))

@@ -20,7 +20,7 @@ use crate::input;
 use crate::model::{Capture, Label, Observation};
 use crate::server::body::{Payload, bad_gzip, is_gzip};
 use crate::server::captures::Receipt;
-use crate::server::refusal::Refusal;
+use crate::server::rejection::RejectedRequest;
 
 /// Each takes a thread, and memory for one record.
 const MAX_READERS: usize = 8;
@@ -46,7 +46,7 @@ pub fn routes(agent: &Arc<Agent>) -> Router {
     }))
 }
 
-async fn receive(State(receiver): State<Arc<Receiver>>, request: Request) -> Result<Receipt, Refusal> {
+async fn receive(State(receiver): State<Arc<Receiver>>, request: Request) -> Result<Receipt, RejectedRequest> {
     let largest_whole = LARGEST_WHOLE_BYTES.min(receiver.agent.settings().capacity.max_body.as_u64());
     if request.body().size_hint().exact().is_some_and(|size| size <= largest_whole) && !is_gzip(&request)? {
         let (payload, mut receipt) = (Payload::read(&receiver.agent, request).await?, Receipt::default());
@@ -63,7 +63,7 @@ async fn receive(State(receiver): State<Arc<Receiver>>, request: Request) -> Res
 
 impl Receiver {
     /// The records before the place where a body breaks are kept.
-    fn read_stream(&self, request: Request) -> Result<Receipt, Refusal> {
+    fn read_stream(&self, request: Request) -> Result<Receipt, RejectedRequest> {
         let mut body = Streamed::new(request, self.agent.settings().capacity.client_timeout)?;
         let mut receipt = Receipt::default();
         let result = input::read(ClipStrings::new(BufReader::with_capacity(READ_BYTES, &mut body)), |record| {

@@ -1,4 +1,4 @@
-//! OTLP's two transports. The server puts a [`Refusal`] in the form that each expects.
+//! OTLP's two transports. The server puts a [`RejectedRequest`] in the form that each expects.
 
 use std::convert::Infallible;
 use std::future::ready;
@@ -19,7 +19,7 @@ use serde_json::json;
 use super::traces::{Encoding, Traces};
 use crate::agent::Agent;
 use crate::server::body::Payload;
-use crate::server::refusal::Refusal;
+use crate::server::rejection::RejectedRequest;
 
 const GRPC_METHOD: &str = "/opentelemetry.proto.collector.trace.v1.TraceService/Export";
 /// A flag for compression, then a length.
@@ -35,7 +35,7 @@ pub fn routes(agent: &Arc<Agent>) -> Router {
         .with_state(Traces::start(agent))
 }
 
-async fn http(State(traces): State<Arc<Traces>>, request: Request) -> Result<Response, Refusal> {
+async fn http(State(traces): State<Arc<Traces>>, request: Request) -> Result<Response, RejectedRequest> {
     let encoding = match first_word(request.headers(), header::CONTENT_TYPE).as_str() {
         PROTOBUF | "application/protobuf" => Some(Encoding::Protobuf),
         "application/json" => Some(Encoding::Json),
@@ -44,7 +44,7 @@ async fn http(State(traces): State<Arc<Traces>>, request: Request) -> Result<Res
     let payload = Payload::read(&traces.agent, request).await?;
     let encoding = encoding.ok_or_else(|| {
         let message = format!("Content-Type: expected {PROTOBUF} or application/json");
-        Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "bad_encoding", message)
+        RejectedRequest::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "bad_encoding", message)
     })?;
     let answer = payload.decode(|body| traces.ingest(encoding, body))?;
     Ok(match (encoding, &answer.partial_success) {
@@ -58,18 +58,18 @@ async fn http(State(traces): State<Arc<Traces>>, request: Request) -> Result<Res
 }
 
 /// The framing is done here, and not by tonic, so that a message is held to the same limits as any other body.
-async fn grpc(State(traces): State<Arc<Traces>>, request: Request) -> Result<Response, Refusal> {
+async fn grpc(State(traces): State<Arc<Traces>>, request: Request) -> Result<Response, RejectedRequest> {
     let compression = first_word(request.headers(), HeaderName::from_static("grpc-encoding"));
     let payload = Payload::read(&traces.agent, request).await?;
     let is_compressed = match payload.split_first_chunk::<GRPC_PREFIX_BYTES>() {
         Some((&[flag, ref length @ ..], message)) if u32::from_be_bytes(*length) as usize == message.len() => flag != 0,
-        _ => return Err(Refusal::bad_request("expected one whole gRPC message")),
+        _ => return Err(RejectedRequest::bad_request("expected one whole gRPC message")),
     };
     let answer = match (is_compressed, compression.as_str()) {
         (false, _) => payload.decode(|body| traces.ingest(Encoding::Protobuf, &body[GRPC_PREFIX_BYTES..]))?,
         (true, "gzip") => payload.gunzip(GRPC_PREFIX_BYTES)?.decode(|body| traces.ingest(Encoding::Protobuf, body))?,
         (true, _) => {
-            traces.agent.count_refused("bad_encoding", 1);
+            traces.agent.count_rejected("bad_encoding", 1);
             let status = tonic::Status::unimplemented("the only grpc-encoding that is read is gzip");
             return Ok(([("grpc-accept-encoding", "gzip")], status.into_http::<Body>()).into_response());
         }

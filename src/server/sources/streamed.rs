@@ -14,7 +14,7 @@ use tokio::runtime::Handle;
 use tokio::time::{Instant, timeout_at};
 
 use crate::server::body::{bad_gzip, cut_short, is_gzip, too_slow};
-use crate::server::refusal::Refusal;
+use crate::server::rejection::RejectedRequest;
 
 /// After decompression. It is 512 records with 8 MiB of prompt each.
 const MAX_BYTES: u64 = 4 << 30;
@@ -25,16 +25,16 @@ const BYTES_PER_TIMEOUT: usize = 1 << 20;
 pub struct Streamed {
     source: Box<dyn Read + Send>,
     bytes: u64,
-    pub failure: Option<Refusal>,
+    pub failure: Option<RejectedRequest>,
 }
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}", .0.message)]
-struct Rejected(Refusal);
+struct Rejected(RejectedRequest);
 
 impl Streamed {
     /// Call it on a blocking thread of the runtime.
-    pub fn new(request: Request, timeout: Duration) -> Result<Self, Refusal> {
+    pub fn new(request: Request, timeout: Duration) -> Result<Self, RejectedRequest> {
         let is_gzip = is_gzip(&request)?;
         let frames = Frames {
             body: request.into_body(),
@@ -60,9 +60,9 @@ impl Read for Streamed {
                 }
                 Ok(_) => {
                     let message = format!("the body is larger than {}; send smaller batches", ByteSize::b(MAX_BYTES));
-                    Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "body_too_large", message)
+                    RejectedRequest::new(StatusCode::PAYLOAD_TOO_LARGE, "body_too_large", message)
                 }
-                Err(error) => error.downcast().map_or_else(|error| bad_gzip(&error), |Rejected(refusal)| refusal),
+                Err(error) => error.downcast().map_or_else(|error| bad_gzip(&error), |Rejected(rejection)| rejection),
             });
         }
         Err(io::ErrorKind::InvalidData.into())
@@ -80,7 +80,7 @@ struct Frames {
 
 impl Read for Frames {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let rejected = |refusal| io::Error::other(Rejected(refusal));
+        let rejected = |rejection| io::Error::other(Rejected(rejection));
         while self.chunk.is_empty() {
             let frame = self.runtime.block_on(async { timeout_at(self.deadline, self.body.frame()).await });
             let Some(frame) = frame.map_err(|_| rejected(too_slow(self.timeout)))? else { return Ok(0) };

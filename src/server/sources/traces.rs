@@ -15,7 +15,7 @@ use crate::input::Rejection;
 use crate::input::otlp::{self, Span};
 use crate::metrics::catalog;
 use crate::model::{Capture, Header, Label, Observation, Outcome, Steady};
-use crate::server::refusal::Refusal;
+use crate::server::rejection::RejectedRequest;
 
 /// Spans are joined this many at a time, which bounds a request's memory. It is a Collector's default batch.
 const SPANS_PER_JOIN: usize = 8192;
@@ -73,7 +73,7 @@ impl Traces {
     }
 
     /// The spans before the place where a body breaks are kept. A sender does not retry a 400, so none counts twice.
-    pub fn ingest(&self, encoding: Encoding, body: &[u8]) -> Result<ExportTraceServiceResponse, Refusal> {
+    pub fn ingest(&self, encoding: Encoding, body: &[u8]) -> Result<ExportTraceServiceResponse, RejectedRequest> {
         let mut batch = self.agent.batch(&self.source);
         let (dialects, mut events) = (self.agent.dialects.load(), Vec::new());
         let mut partial_success = None;
@@ -98,7 +98,7 @@ impl Traces {
             Encoding::Json => otlp::json(body, each),
         };
         self.with_join(&mut batch, |join, now| join.add(&mut events, now));
-        result.map_err(|error| Refusal::bad_request(error.to_string()))?;
+        result.map_err(|error| RejectedRequest::bad_request(error.to_string()))?;
         Ok(ExportTraceServiceResponse { partial_success })
     }
 

@@ -265,7 +265,7 @@ impl Stored for SavedScope {
     type Form = v2::Buckets;
 
     fn store(&self) -> Self::Form {
-        let Self { held_until, last_told: last_received, last_throttled, .. } = *self;
+        let Self { held_until, last_heard: last_received, last_throttled, .. } = *self;
         let (scope, buckets, learned) = (self.id.store(), store_all(&self.buckets), self.learned.clone());
         v2::Buckets { scope, held_until, last_received, last_throttled, buckets, learned }
     }
@@ -274,7 +274,7 @@ impl Stored for SavedScope {
         Self {
             id: ScopeId::load(scope),
             held_until,
-            last_told: last_received,
+            last_heard: last_received,
             last_throttled,
             buckets: load_all(buckets),
             learned,
@@ -301,7 +301,7 @@ impl Stored for SavedBucket {
             limiter: None,
             admitted: self.admitted,
             reported: self.reported,
-            last_received: self.last_told,
+            last_received: self.last_heard,
             last_throttled: self.last_throttled,
             may_be_new_limit: self.may_be_new_limit,
             is_declared: self.is_declared,
@@ -314,7 +314,7 @@ impl Stored for SavedBucket {
         let v1::Bucket {
             admitted,
             reported,
-            last_received: last_told,
+            last_received: last_heard,
             last_throttled,
             may_be_new_limit,
             is_declared,
@@ -336,6 +336,6 @@ impl Stored for SavedBucket {
             is_from_refusal,
         };
         let label = Label::load(form.label);
-        Self { label, report, admitted, reported, last_told, last_throttled, may_be_new_limit, is_declared }
+        Self { label, report, admitted, reported, last_heard, last_throttled, may_be_new_limit, is_declared }
     }
 }

@@ -24,7 +24,7 @@ pub const REASONS: [&str; 11] = [
 
 /// As a response it is `{"error": message}`. The server counts it by reason, and rewrites it for OTLP and gRPC callers.
 #[derive(Clone, Debug)]
-pub struct Refusal {
+pub struct RejectedRequest {
     pub status: StatusCode,
     /// A value of the `reason` label of `ratewatch_requests_refused_total`.
     pub reason: &'static str,
@@ -32,7 +32,7 @@ pub struct Refusal {
     pub message: String,
 }
 
-impl Refusal {
+impl RejectedRequest {
     pub fn new(status: StatusCode, reason: &'static str, message: impl Into<String>) -> Self {
         Self { status, reason, message: message.into() }
     }
@@ -47,7 +47,7 @@ impl Refusal {
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for RejectedRequest {
     fn into_response(self) -> Response {
         let mut response = (self.status, Json(json!({ "error": self.message }))).into_response();
         let headers = response.headers_mut();
@@ -98,9 +98,9 @@ impl Caller {
         }
     }
 
-    /// Puts the response that was made from `refusal` in this caller's form.
-    pub fn rewrite(self, refusal: Refusal, response: Response) -> Response {
-        let code = match refusal.status {
+    /// Puts the response that was made from `rejection` in this caller's form.
+    pub fn rewrite(self, rejection: RejectedRequest, response: Response) -> Response {
+        let code = match rejection.status {
             StatusCode::UNAUTHORIZED => Code::Unauthenticated,
             StatusCode::FORBIDDEN => Code::PermissionDenied,
             StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED => Code::Unimplemented,
@@ -109,7 +109,7 @@ impl Caller {
             StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => Code::Unavailable,
             _ => Code::InvalidArgument,
         };
-        let status = RpcStatus { code: code.into(), message: refusal.message };
+        let status = RpcStatus { code: code.into(), message: rejection.message };
         let (content_type, body) = match self {
             Self::Plain => return response,
             Self::Grpc => return tonic::Status::new(code, status.message).into_http(),
