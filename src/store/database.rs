@@ -167,7 +167,7 @@ impl Database {
         let read = |row: &Row<'_>| {
             let mut storm = summary(row)?;
             if let Some(evidence) = row.get::<_, Option<Vec<u8>>>(1)? {
-                format::unpack(&evidence, |case| storm.timeline = Some(StormEvidence::load(case).timeline()))?;
+                format::unpack(&evidence, |evidence| storm.timeline = Some(StormEvidence::load(evidence).timeline()))?;
             }
             Ok(storm)
         };
@@ -190,7 +190,7 @@ impl Database {
             if is_known(&row.get::<_, String>(0)?) {
                 return Ok(());
             }
-            format::unpack(blob(row, 1)?, |case| cases.push(StormEvidence::load(case)))
+            format::unpack(blob(row, 1)?, |evidence| cases.push(StormEvidence::load(evidence)))
         })?;
         Ok(cases)
     }

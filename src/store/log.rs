@@ -9,7 +9,7 @@ use super::format::{self, Packer, Stored, load_all, store_all};
 use crate::agent::Agent;
 use crate::engine::{Engine, SavedScope};
 use crate::history::rollup::{Activity, Rollup};
-use crate::history::storm::{Ledger, StormEvidence, Tracker};
+use crate::history::storm::{RecentActivity, StormEvidence, Tracker};
 use crate::model::ScopeId;
 
 /// Records are compressed this many bytes at a time, each lot as one row.
@@ -69,13 +69,13 @@ impl Rows {
         let mut rows = Self::new(now.wall);
         rows.push(&Record::Clock(now.wall), packer);
         tracker.downtime.iter().for_each(|gap| rows.push(&Record::Downtime(gap.start, gap.end), packer));
-        for (scope, ledger) in &tracker.ledgers {
+        for (scope, recent) in &tracker.recent {
             rows.push(
-                &Record::Ledger(scope.store(), ledger.activity.store(), ledger.told, ledger.changed_from),
+                &Record::Recent(scope.store(), recent.activity.store(), recent.updated, recent.changed_from),
                 packer,
             );
         }
-        tracker.cases().for_each(|case| rows.push(&Record::Case(case.store()), packer));
+        tracker.storms().for_each(|evidence| rows.push(&Record::Evidence(evidence.store()), packer));
         rows.push_scopes(agent, packer);
         rows
     }
@@ -108,11 +108,11 @@ pub fn read(database: &Database) -> Result<Restored, Fault> {
         // Releases come in runs, and each pass over the cases is long.
         if !released.is_empty() && !matches!(record, Record::Released(_)) {
             let released = std::mem::take(&mut released);
-            tracker.release(|case| released.contains(&case.id));
+            tracker.release(|evidence| released.contains(&evidence.id));
         }
         match record {
             Record::Clock(now) => {
-                tracker.tidy(now);
+                tracker.limit_memory(now);
                 tracker.clock = Some(now);
             }
             Record::Downtime(start, end) => tracker.note_downtime(start, end),
@@ -120,12 +120,13 @@ pub fn read(database: &Database) -> Result<Restored, Fault> {
                 let (scope, activity, bursts) = (ScopeId::load(scope), Activity::load(activity), load_all(bursts));
                 tracker.absorb(&Rollup { scope, activity, bursts, dropped_refusals: 0 }, tracker.clock.unwrap_or(0.0));
             }
-            Record::Ledger(scope, activity, told, changed_from) => {
-                tracker
-                    .ledgers
-                    .insert(ScopeId::load(scope), Ledger { activity: Activity::load(activity), told, changed_from });
+            Record::Recent(scope, activity, updated, changed_from) => {
+                tracker.recent.insert(
+                    ScopeId::load(scope),
+                    RecentActivity { activity: Activity::load(activity), updated, changed_from },
+                );
             }
-            Record::Case(case) => tracker.adopt(StormEvidence::load(case)),
+            Record::Evidence(evidence) => tracker.adopt(StormEvidence::load(evidence)),
             Record::Released(id) => _ = released.insert(id),
             Record::Buckets(buckets) => {
                 let mut saved = SavedScope::load(buckets);
@@ -137,7 +138,7 @@ pub fn read(database: &Database) -> Result<Restored, Fault> {
             }
         }
     })?;
-    tracker.release(|case| released.contains(&case.id));
+    tracker.release(|evidence| released.contains(&evidence.id));
     Ok(Restored { tracker, scopes, log_bytes })
 }
 
@@ -150,10 +151,10 @@ impl Restored {
         scopes.sort_by(|a, b| b.last_heard.total_cmp(&a.last_heard));
         scopes.into_iter().for_each(|saved| engine.restore_scope(saved, now));
 
-        let ledgers = self.tracker.ledgers.iter().filter(|(scope, _)| !scope.account.is_empty());
-        let mut uses: Vec<_> = ledgers
-            .flat_map(|(scope, ledger)| {
-                ledger.activity.callers.iter().map(move |caller| (caller.last_seen(), scope, &caller.client))
+        let recent = self.tracker.recent.iter().filter(|(scope, _)| !scope.account.is_empty());
+        let mut uses: Vec<_> = recent
+            .flat_map(|(scope, recent)| {
+                recent.activity.callers.iter().map(move |caller| (caller.last_seen(), scope, &caller.client))
             })
             .collect();
         uses.sort_unstable_by_key(|(at, ..)| *at);

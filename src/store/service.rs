@@ -80,16 +80,16 @@ impl HistoryService {
 
         let mut released = tracker.make_room(now.wall);
         if writer.as_ref().is_some_and(|writer| !writer.disk.is_failing()) {
-            released.extend(
-                tracker.release(|case: &StormEvidence| now.wall > case.reach.max(case.told + SETTLING_SECONDS)),
-            );
+            released.extend(tracker.release(|evidence: &StormEvidence| {
+                now.wall > evidence.open_until.max(evidence.updated + SETTLING_SECONDS)
+            }));
         }
         // The disk deletes in the order of writing.
         released.sort_by(|a, b| a.end.total_cmp(&b.end));
         if writer.as_mut().is_some_and(|writer| writer.commit(agent, tracker, unsaved, &mut released, now)) {
             unsaved.clear();
         } else {
-            released.iter().for_each(|case| unsaved.add(case, tracker, now.wall));
+            released.iter().for_each(|evidence| unsaved.add(evidence, tracker, now.wall));
         }
         if self.demand.unwritten_bytes() > 0 {
             self.write_demand(|demand, database| demand.write(database, now));
@@ -168,9 +168,11 @@ impl HistoryService {
 
     pub fn storm(&mut self, id: &str) -> Option<Storm> {
         let now = self.agent.now().wall;
-        let open = self.tracker.cases().find(|case| case.id == id && case.is_storm());
-        let open =
-            open.map(|case| Storm { timeline: Some(case.timeline()), ..case.analyse(&self.tracker.downtime, now) });
+        let open = self.tracker.storms().find(|evidence| evidence.id == id && evidence.is_storm());
+        let open = open.map(|evidence| Storm {
+            timeline: Some(evidence.timeline()),
+            ..evidence.analyse(&self.tracker.downtime, now)
+        });
         open.or_else(|| self.unsaved.storms().iter().find(|storm| storm.id == id).cloned()).or_else(|| self.stored(id))
     }
 

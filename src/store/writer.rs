@@ -67,14 +67,14 @@ impl Writer {
             return;
         }
         self.rows.set_clock(now);
-        if let Some((first, last)) = rollup.activity.extent().filter(|_| tracker.is_stranger(rollup, now)) {
+        if let Some((first, last)) = rollup.activity.extent().filter(|_| tracker.may_reopen_storm(rollup, now)) {
             let (first, last) = (f64::from(first), f64::from(last) + LEAD_UP);
             let cases =
                 self.disk.read(|database| database.cases(&rollup.scope, first, last, |id| self.reopened.contains(id)));
-            for case in cases.into_iter().flatten() {
-                self.reopened.insert(case.id.clone());
-                self.rows.push(&Record::Case(case.store()), &mut self.packer);
-                tracker.adopt(case);
+            for evidence in cases.into_iter().flatten() {
+                self.reopened.insert(evidence.id.clone());
+                self.rows.push(&Record::Evidence(evidence.store()), &mut self.packer);
+                tracker.adopt(evidence);
             }
         }
         self.rows.push_rollup(rollup, &mut self.packer);
@@ -97,11 +97,11 @@ impl Writer {
         now: Now,
     ) -> bool {
         self.rows.set_clock(now.wall);
-        released.iter().for_each(|case| self.rows.push(&Record::Released(case.id.clone()), &mut self.packer));
+        released.iter().for_each(|evidence| self.rows.push(&Record::Released(evidence.id.clone()), &mut self.packer));
         let rows = std::mem::replace(&mut self.rows, Rows::new(now.wall));
         let is_retry = self.disk.is_retry_due(now.steady);
         let is_archive_due = now.steady >= self.archived + ARCHIVE_SECONDS;
-        let is_archiving = is_archive_due && tracker.ledgers.values().any(|ledger| ledger.changed_from.is_some());
+        let is_archiving = is_archive_due && tracker.recent.values().any(|recent| recent.changed_from.is_some());
         if is_archive_due {
             self.archived = now.steady;
         }
@@ -117,8 +117,8 @@ impl Writer {
             let mut earlier = if self.has_unread_log { log::read(database)?.tracker } else { Tracker::default() };
             let changes = database.change()?;
             self.reopened.iter().try_for_each(|id| changes.remove_storm(id))?;
-            file_cases(&changes, &mut earlier.release(|_| true), &earlier, packer, now.wall)?;
-            file_cases(&changes, released, tracker, packer, now.wall)?;
+            file_storms(&changes, &mut earlier.release(|_| true), &earlier, packer, now.wall)?;
+            file_storms(&changes, released, tracker, packer, now.wall)?;
             unsaved.storms().iter().try_for_each(|storm| changes.put_storm(storm, storm.end, None, now.wall))?;
             if is_archiving {
                 archive(&changes, tracker, packer, now.wall)?;
@@ -159,28 +159,28 @@ impl Writer {
     }
 }
 
-fn file_cases(
+fn file_storms(
     changes: &Changes<'_>,
     cases: &mut [StormEvidence],
     tracker: &Tracker,
     packer: &mut Packer,
     now: f64,
 ) -> Result<(), Fault> {
-    for case in cases.iter_mut().filter(|case| case.is_storm()) {
-        let storm = Storm { ongoing: false, ..case.analyse(&tracker.downtime, now) };
+    for evidence in cases.iter_mut().filter(|evidence| evidence.is_storm()) {
+        let storm = Storm { ongoing: false, ..evidence.analyse(&tracker.downtime, now) };
         if storm.refused < SMALL_STORM.0 {
-            case.thin(SMALL_STORM.1);
+            evidence.thin(SMALL_STORM.1);
         }
-        changes.put_storm(&storm, case.reach, Some(&packer.pack(&case.store())), now)?;
+        changes.put_storm(&storm, evidence.open_until, Some(&packer.pack(&evidence.store())), now)?;
     }
     Ok(())
 }
 
 /// Writes each scope's buckets by the minute, from where they have changed. Rows may overlap.
 fn archive(changes: &Changes<'_>, tracker: &mut Tracker, packer: &mut Packer, now: f64) -> Result<(), Fault> {
-    for (scope, ledger) in &mut tracker.ledgers {
-        let Some(from) = ledger.changed_from.take() else { continue };
-        let changed = ledger.activity.quotas.iter().filter(|quota| quota.last_seen() >= from);
+    for (scope, recent) in &mut tracker.recent {
+        let Some(from) = recent.changed_from.take() else { continue };
+        let changed = recent.activity.quotas.iter().filter(|quota| quota.last_seen() >= from);
         let mut quotas: Vec<QuotaTrack> =
             changed.map(|quota| quota.with_levels(quota.levels.within(from, Second::MAX))).collect();
         quotas.iter_mut().for_each(|quota| quota.levels.coarsen(ARCHIVE_STEP));

@@ -29,9 +29,9 @@ pub struct StormEvidence {
     pub start: f64,
     pub end: f64,
     /// A refusal up to this time belongs to it.
-    pub reach: f64,
+    pub open_until: f64,
     /// When it was last added to, on the tracker's clock.
-    pub told: f64,
+    pub updated: f64,
     /// By model. Never empty.
     pub models: BTreeMap<Label, Box<ModelEvidence>>,
 }
@@ -54,8 +54,8 @@ impl StormEvidence {
             account: scope.account.clone(),
             start: burst.first,
             end: burst.last,
-            reach: burst.last,
-            told: 0.0,
+            open_until: burst.last,
+            updated: 0.0,
             models: BTreeMap::new(),
         };
         storm.add(&scope.model, burst, earliest);
@@ -88,12 +88,12 @@ impl StormEvidence {
             let evidence = ModelEvidence { burst, activity: Activity::default(), first, last: first - 1 };
             self.models.insert(model.clone(), Box::new(evidence));
         }
-        self.update_reach();
+        self.update_open_until();
     }
 
     /// Once the provider no longer holds calls off, only the quiet after the last refusal keeps the storm open.
     pub(super) fn note_recovery(&mut self, model: &Label, activity: &Activity) {
-        if self.reach <= self.end + QUIET {
+        if self.open_until <= self.end + QUIET {
             return;
         }
         for (refused_model, evidence) in &mut self.models {
@@ -103,13 +103,13 @@ impl StormEvidence {
                 evidence.burst.held_until = evidence.burst.held_until.min(f64::from(at) - QUIET);
             }
         }
-        self.update_reach();
+        self.update_open_until();
     }
 
-    fn update_reach(&mut self) {
+    fn update_open_until(&mut self) {
         let bursts = self.models.values().map(|evidence| &evidence.burst);
         let holds = bursts.map(|burst| burst.held_until.clamp(burst.last, burst.last + LONGEST_HOLD));
-        self.reach = holds.fold(self.end, f64::max) + QUIET;
+        self.open_until = holds.fold(self.end, f64::max) + QUIET;
     }
 
     /// Takes what bears on it of a model's `news`, and of what was `known` before that. False if none can.
@@ -134,7 +134,7 @@ impl StormEvidence {
 
     /// A late refusal has shown the two to be one.
     pub(super) fn join_later(&mut self, later: Self) {
-        (self.end, self.reach) = (self.end.max(later.end), self.reach.max(later.reach));
+        (self.end, self.open_until) = (self.end.max(later.end), self.open_until.max(later.open_until));
         for (model, other) in later.models {
             match self.models.entry(model) {
                 Entry::Vacant(entry) => _ = entry.insert(other),

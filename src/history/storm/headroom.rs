@@ -53,7 +53,7 @@ impl<'a> HeadroomChart<'a> {
 
     /// The archive is by the minute, so it would blur a chart that the tracker can draw finer.
     pub fn needs_archive(&self, tracker: &Tracker) -> bool {
-        let is_remembered = self.name.scopes().any(|scope| tracker.ledgers.contains_key(&scope));
+        let is_remembered = self.name.scopes().any(|scope| tracker.recent.contains_key(&scope));
         self.step >= 60 || !is_remembered
     }
 
@@ -64,7 +64,7 @@ impl<'a> HeadroomChart<'a> {
 
     pub fn finish(mut self, tracker: &Tracker) -> Headroom {
         for scope in self.name.scopes() {
-            for quota in tracker.ledgers.get(&scope).iter().flat_map(|recent| &recent.activity.quotas) {
+            for quota in tracker.recent.get(&scope).iter().flat_map(|recent| &recent.activity.quotas) {
                 self.draw(&scope, quota, self.archived_until);
             }
         }

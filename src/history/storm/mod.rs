@@ -18,7 +18,7 @@ pub use headroom::{BucketName, Headroom, HeadroomChart};
 pub use order::{Order, Position};
 pub use query::{Query, parse_instant};
 pub use summary::*;
-pub use tracker::{Ledger, Tracker};
+pub use tracker::{RecentActivity, Tracker};
 pub use unsaved::UnsavedStorms;
 
 #[cfg(test)]

@@ -74,13 +74,16 @@ impl Query {
 
     /// Lists what is in memory, together with what the same query `stored` on disk. No storm has a timeline yet.
     pub fn run(&self, tracker: &Tracker, unsaved: &UnsavedStorms, stored: Listing, now: f64) -> Listing {
-        let open = (tracker.cases())
-            .filter(|storm| self.is_about(&storm.provider, &storm.account) && storm.is_storm())
-            .filter(|storm| if self.ongoing_only { now <= storm.reach } else { self.is_during(storm.start, storm.end) })
-            .filter(|storm| self.kind.is_none_or(|kind| storm.has_kind(kind)))
-            .map(|storm| {
-                (self.order.position(storm.refused(), storm.start, &storm.id), storm.refused(), Found::Open(storm))
-            });
+        let open =
+            (tracker.storms())
+                .filter(|storm| self.is_about(&storm.provider, &storm.account) && storm.is_storm())
+                .filter(|storm| {
+                    if self.ongoing_only { now <= storm.open_until } else { self.is_during(storm.start, storm.end) }
+                })
+                .filter(|storm| self.kind.is_none_or(|kind| storm.has_kind(kind)))
+                .map(|storm| {
+                    (self.order.position(storm.refused(), storm.start, &storm.id), storm.refused(), Found::Open(storm))
+                });
         let finished = (unsaved.storms().iter())
             .filter(|storm| self.is_about(&storm.provider, &storm.account) && self.is_during(storm.start, storm.end))
             .filter(|storm| !self.ongoing_only && self.kind.is_none_or(|kind| storm.has_kind(kind)))

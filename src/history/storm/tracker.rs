@@ -24,16 +24,16 @@ const MAX_GAPS: usize = 256;
 
 /// The recent past of one scope: single seconds at its latest, and coarser the farther back.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Ledger {
+pub struct RecentActivity {
     pub activity: Activity,
     /// On the tracker's clock.
-    pub told: f64,
+    pub updated: f64,
     /// The earliest second that has changed since the recent activity was last archived.
     pub changed_from: Option<Second>,
 }
 
 pub struct Tracker {
-    pub ledgers: HashMap<ScopeId, Ledger, foldhash::fast::RandomState>,
+    pub recent: HashMap<ScopeId, RecentActivity, foldhash::fast::RandomState>,
     /// By provider and account, in order of time.
     storms: HashMap<(Label, Label), Vec<StormEvidence>, foldhash::fast::RandomState>,
     /// Wall time for an agent, and the file's own for a file.
@@ -49,7 +49,7 @@ pub struct Tracker {
 impl Default for Tracker {
     fn default() -> Self {
         Self {
-            ledgers: HashMap::default(),
+            recent: HashMap::default(),
             storms: HashMap::default(),
             clock: None,
             downtime: Vec::new(),
@@ -66,9 +66,9 @@ impl Tracker {
     pub fn absorb(&mut self, rollup: &Rollup, now: f64) {
         let Rollup { scope, activity: news, bursts, .. } = rollup;
         self.clock = Some(now);
-        let recent = match self.ledgers.get_mut(scope) {
+        let recent = match self.recent.get_mut(scope) {
             Some(recent) => recent,
-            None => self.ledgers.entry(scope.clone()).or_default(),
+            None => self.recent.entry(scope.clone()).or_default(),
         };
         let (first, last) = news.extent().unwrap_or((second(now), second(now)));
 
@@ -80,11 +80,11 @@ impl Tracker {
             let tracks = news.quotas.len() + news.callers.len();
             let fair_cells = STORM_BYTES.1 / 2 / (32 * tracks * bursts.len()).max(1);
             let max_cells = self.storm_cells.min(fair_cells).max(FEWEST_CELLS);
-            let reached = storms.partition_point(|storm| storm.reach < first.into());
+            let reached = storms.partition_point(|storm| storm.open_until < first.into());
             for storm in &mut storms[reached..] {
                 storm.note_recovery(&scope.model, news);
                 if storm.gather(&scope.model, &recent.activity, news, max_cells) {
-                    storm.told = now;
+                    storm.updated = now;
                     self.unchecked_bytes += news.heap_bytes().min(32 * tracks * max_cells);
                 }
             }
@@ -92,7 +92,7 @@ impl Tracker {
         }
 
         recent.activity.absorb(news, 0, Second::MAX);
-        recent.told = now;
+        recent.updated = now;
         recent.changed_from = Some(recent.changed_from.map_or(first, |from| from.min(first)));
         // A backlog's next chunk goes on from here, even if the recent activity knows of later times.
         let latest = recent.activity.extent().map_or(last, |(_, latest)| latest.max(last));
@@ -106,17 +106,17 @@ impl Tracker {
         self.downtime.drain(..self.downtime.len().saturating_sub(MAX_GAPS));
     }
 
-    pub fn cases(&self) -> impl Iterator<Item = &StormEvidence> {
+    pub fn storms(&self) -> impl Iterator<Item = &StormEvidence> {
         self.storms.values().flatten()
     }
 
     /// Whether this rollup could bear on a storm that has been released.
-    pub fn is_stranger(&self, rollup: &Rollup, now: f64) -> bool {
+    pub fn may_reopen_storm(&self, rollup: &Rollup, now: f64) -> bool {
         let storms = || self.storms.get(&(rollup.scope.provider.clone(), rollup.scope.account.clone()));
         let is_expected = |burst: &Burst| {
             storms()
                 .and_then(|storms| storms.last())
-                .is_some_and(|storm| (storm.start..=storm.reach).contains(&burst.first))
+                .is_some_and(|storm| (storm.start..=storm.open_until).contains(&burst.first))
         };
         !rollup.bursts.iter().all(is_expected)
             || rollup.activity.extent().is_some_and(|(first, _)| f64::from(first) < now - QUIET)
@@ -141,11 +141,11 @@ impl Tracker {
 
     /// Keeps memory within bounds, and gives up the storms that there is no room for. Call it after a round of rollups.
     pub fn make_room(&mut self, now: f64) -> Vec<StormEvidence> {
-        self.tidy(now);
+        self.limit_memory(now);
         if !std::mem::take(&mut self.is_crowded) {
             return Vec::new();
         }
-        let mut released = self.release_down_to(STORM_BYTES.0 * 3 / 4, |storm| storm.reach < now);
+        let mut released = self.release_down_to(STORM_BYTES.0 * 3 / 4, |storm| storm.open_until < now);
         while self.storm_bytes() > STORM_BYTES.0 && self.storm_cells > FEWEST_CELLS {
             self.storm_cells = fewer(self.storm_cells);
             self.storms.values_mut().flatten().for_each(|storm| storm.thin(self.storm_cells));
@@ -155,16 +155,16 @@ impl Tracker {
     }
 
     /// The part of [`Self::make_room`] that gives up no storm.
-    pub fn tidy(&mut self, now: f64) {
+    pub fn limit_memory(&mut self, now: f64) {
         let is_due = self.unchecked_bytes > CHECK_BYTES || (now - self.checked).abs() > CHECK_SECONDS;
         if !is_due {
             return;
         }
         (self.unchecked_bytes, self.checked) = (0, now);
-        self.ledgers.retain(|_, recent| {
+        self.recent.retain(|_, recent| {
             let latest = recent.activity.extent().map_or(0, |(_, latest)| latest);
             recent.activity.forget_before(latest.saturating_sub(IDLE_LIFE as Second));
-            now < recent.told + IDLE_LIFE
+            now < recent.updated + IDLE_LIFE
         });
         let mut bytes = self.recent_bytes();
         if bytes > RECENT_BYTES.0 || self.storm_bytes() > STORM_BYTES.0 {
@@ -174,7 +174,7 @@ impl Tracker {
         self.recent_cells = resized(self.recent_cells, bytes, RECENT_BYTES.0);
         while bytes > RECENT_BYTES.0 && self.recent_cells > FEWEST_CELLS {
             self.recent_cells = fewer(self.recent_cells);
-            for Ledger { activity, .. } in self.ledgers.values_mut() {
+            for RecentActivity { activity, .. } in self.recent.values_mut() {
                 activity.thin(self.recent_cells, &[activity.extent().map_or(0, |(_, latest)| latest)]);
             }
             bytes = self.recent_bytes();
@@ -188,9 +188,9 @@ impl Tracker {
     }
 
     fn forget_one_time_names(&mut self, before: f64) {
-        self.ledgers.retain(|_, recent| recent.told >= before || recent.was_seen_again());
+        self.recent.retain(|_, recent| recent.updated >= before || recent.was_seen_again());
         let models = self.storms.values_mut().flatten().flat_map(|storm| storm.models.values_mut());
-        let recent = self.ledgers.values_mut().map(|recent| &mut recent.activity);
+        let recent = self.recent.values_mut().map(|recent| &mut recent.activity);
         models
             .map(|evidence| &mut evidence.activity)
             .chain(recent)
@@ -199,20 +199,20 @@ impl Tracker {
 
     /// Scopes that were seen for a moment go first, as a flood of made-up names does.
     fn forget_scopes(&mut self, bytes: usize) {
-        let rank = |recent: &Ledger| (recent.was_seen_again(), second(recent.told));
-        let mut ranks: Vec<_> = self.ledgers.values().map(|recent| (rank(recent), recent.bytes())).collect();
+        let rank = |recent: &RecentActivity| (recent.was_seen_again(), second(recent.updated));
+        let mut ranks: Vec<_> = self.recent.values().map(|recent| (rank(recent), recent.bytes())).collect();
         ranks.sort_unstable();
         let mut sums = ranks.iter().scan(0, |sum, &(rank, size)| Some((rank, *sum + size)).inspect(|new| *sum = new.1));
         let Some((cut, _)) = sums.find(|&(_, sum)| sum >= bytes) else { return };
-        self.ledgers.retain(|_, recent| rank(recent) > cut);
-        self.ledgers.shrink_to_fit();
+        self.recent.retain(|_, recent| rank(recent) > cut);
+        self.recent.shrink_to_fit();
     }
 
     /// Those that have waited longest go first.
     fn release_down_to(&mut self, max_bytes: usize, may_go: impl Fn(&StormEvidence) -> bool) -> Vec<StormEvidence> {
         let mut excess = self.storm_bytes().saturating_sub(max_bytes);
-        let mut candidates: Vec<&StormEvidence> = self.cases().filter(|storm| excess > 0 && may_go(storm)).collect();
-        candidates.sort_unstable_by(|a, b| a.told.total_cmp(&b.told).then(a.end.total_cmp(&b.end)));
+        let mut candidates: Vec<&StormEvidence> = self.storms().filter(|storm| excess > 0 && may_go(storm)).collect();
+        candidates.sort_unstable_by(|a, b| a.updated.total_cmp(&b.updated).then(a.end.total_cmp(&b.end)));
         let needed = candidates.into_iter().take_while(|storm| {
             let is_needed = excess > 0;
             excess = excess.saturating_sub(storm.heap_bytes());
@@ -223,15 +223,15 @@ impl Tracker {
     }
 
     fn recent_bytes(&self) -> usize {
-        self.ledgers.values().map(Ledger::bytes).sum()
+        self.recent.values().map(RecentActivity::bytes).sum()
     }
 
     fn storm_bytes(&self) -> usize {
-        self.cases().map(StormEvidence::heap_bytes).sum()
+        self.storms().map(StormEvidence::heap_bytes).sum()
     }
 }
 
-impl Ledger {
+impl RecentActivity {
     fn was_seen_again(&self) -> bool {
         self.activity.extent().is_some_and(|(first, last)| last - first > 1)
     }
@@ -250,7 +250,7 @@ fn place(storms: &mut Vec<StormEvidence>, rollup: &Rollup, burst: &Burst, known:
     while let Some(storm) = start.checked_sub(1).map(|index| &mut storms[index]) {
         storm.note_recovery(model, known);
         storm.note_recovery(model, &rollup.activity);
-        if storm.reach < burst.first {
+        if storm.open_until < burst.first {
             break;
         }
         start -= 1;

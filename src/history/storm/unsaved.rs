@@ -52,7 +52,7 @@ impl UnsavedStorms {
     /// The timeline of a storm that is in memory, here or in the tracker.
     pub fn timeline(&self, tracker: &Tracker, id: &str) -> Option<Timeline> {
         let unsaved = || self.storms.iter().find(|storm| storm.id == id)?.timeline.clone();
-        tracker.cases().find(|evidence| evidence.id == id).map(StormEvidence::timeline).or_else(unsaved)
+        tracker.storms().find(|evidence| evidence.id == id).map(StormEvidence::timeline).or_else(unsaved)
     }
 
     pub fn note_dropped(&mut self, rollup: &Rollup) {

@@ -242,7 +242,7 @@ impl Stored for StormEvidence {
     type Form = v2::Evidence;
 
     fn store(&self) -> Self::Form {
-        let Self { start, end, reach: open_until, told: updated, .. } = *self;
+        let Self { start, end, open_until, updated, .. } = *self;
         let models = self.models.iter().map(|(model, evidence)| {
             let ModelEvidence { ref burst, ref activity, first, last } = **evidence;
             v2::ModelEvidence { model: model.store(), burst: burst.store(), activity: activity.store(), first, last }
@@ -257,7 +257,7 @@ impl Stored for StormEvidence {
             (Label::load(model), Box::new(evidence))
         });
         let (provider, account) = (Label::load(provider), Label::load(account));
-        Self { id, provider, account, start, end, reach: open_until, told: updated, models: models.collect() }
+        Self { id, provider, account, start, end, open_until, updated, models: models.collect() }
     }
 }
 

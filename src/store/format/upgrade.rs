@@ -24,9 +24,9 @@ impl Versioned for v2::Record {
                 Self::Rollup(scope, activity(old, &bursts), bursts)
             }
             v1::Record::Recent(scope, old, updated, changed) => {
-                Self::Ledger(scope, activity(old, &[]), updated, changed)
+                Self::Recent(scope, activity(old, &[]), updated, changed)
             }
-            v1::Record::Evidence(old) => Self::Case(Versioned::upgrade(old)),
+            v1::Record::Evidence(old) => Self::Evidence(Versioned::upgrade(old)),
             v1::Record::Released(id) => Self::Released(id),
             v1::Record::Buckets(v1::Buckets { scope, held_until, last_received, last_throttled, buckets }) => {
                 let (buckets, learned) = (buckets.into_iter().map(bucket).collect(), Vec::new());

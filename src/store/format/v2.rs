@@ -11,8 +11,8 @@ pub enum Record {
     Clock(f64),
     Downtime(f64, f64),
     Rollup(ScopeId, Activity, Vec<Burst>),
-    Ledger(ScopeId, Activity, f64, Option<u32>),
-    Case(Evidence),
+    Recent(ScopeId, Activity, f64, Option<u32>),
+    Evidence(Evidence),
     /// The storm with this id has left the log.
     Released(String),
     Buckets(Buckets),

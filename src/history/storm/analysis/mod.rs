@@ -31,7 +31,7 @@ impl StormEvidence {
     /// Leaves the timeline out.
     pub fn analyse(&self, downtime: &[Gap], now: f64) -> Storm {
         let groups = group::groups(self);
-        let is_ongoing = now <= self.reach;
+        let is_ongoing = now <= self.open_until;
         let explain = |group| finding::explain(self, group, downtime, is_ongoing);
         let mut findings: Vec<Storm> = groups.iter().take(MAX_FINDINGS).map(explain).collect();
         let mut leading = findings.first().cloned().unwrap_or_default();
