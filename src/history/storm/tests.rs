@@ -61,7 +61,15 @@ proptest! {
         let listing = review.finish();
         prop_assert_eq!(listing.refused, calls.iter().filter(|call| call.outcome.is_refusal()).count() as u64);
         for storm in &listing.storms {
-            prop_assert_eq!(storm.clients.iter().map(|part| part.refused).sum::<u64>(), storm.refused);
+            // A storm lists the clients of its leading model alone. Those of the others are in their own findings.
+            let findings = if storm.findings.is_empty() { std::slice::from_ref(storm) } else { &storm.findings };
+            let by_clients = |storm: &Storm| storm.clients.iter().map(|part| part.refused).sum::<u64>();
+            for finding in findings {
+                prop_assert_eq!(by_clients(finding), finding.refused);
+            }
+            let in_findings: u64 = findings.iter().map(|finding| finding.refused).sum();
+            prop_assert!(in_findings == storm.refused || findings.len() == analysis::MAX_FINDINGS);
+            prop_assert!((findings[0].refused..=storm.refused).contains(&by_clients(storm)));
             prop_assert!(storm.clients.iter().all(|part| (0.0..=1.0).contains(&part.share)));
             let overlaps = |other: &&Storm| other.account == storm.account && other.start <= storm.end && other.end >= storm.start;
             prop_assert_eq!(listing.storms.iter().filter(overlaps).count(), 1);

@@ -23,7 +23,7 @@ use super::summary::{ClientPart, Gap, Kind, RefusingBucket, Storm, Waits};
 use crate::history::rollup::WaitTally;
 use crate::model::{Outcome, number};
 
-const MAX_FINDINGS: usize = 8;
+pub(super) const MAX_FINDINGS: usize = 8;
 const MAX_BUCKETS: usize = 64;
 const MAX_CLIENTS: usize = 100;
 
