@@ -56,8 +56,9 @@ impl Setup {
     }
 
     fn shell(&self, script: &str) -> Command {
-        let mut command = beside(&self.agent, "bash");
-        command.args(["--norc", "-eo", "pipefail", "-c", &format!("{STAND_INS}{script}")]);
+        // A broken example can start the agent, which never ends.
+        let mut command = beside(&self.agent, "timeout");
+        command.args(["60", "bash", "--norc", "-eo", "pipefail", "-c", &format!("{STAND_INS}{script}")]);
         command
     }
 
