@@ -67,7 +67,9 @@ fn each_token_grants_its_own_role() {
     {
         assert_eq!(status(posting(&agent).bearer_auth(token)), send, "{token}");
         assert_eq!(status(getting(&agent, "/metrics").bearer_auth(token)), read, "{token}");
-        assert_eq!(status(getting(&agent, "/v1/buckets").basic_auth("anyone", Some(token))), read, "{token}");
+        // A browser asks for another password only after a 401.
+        let basic = if read == 403 { 401 } else { read };
+        assert_eq!(status(getting(&agent, "/v1/buckets").basic_auth("anyone", Some(token))), basic, "{token}");
     }
     assert_eq!([status(posting(&agent)), status(getting(&agent, "/"))], [401, 401]);
     assert_eq!([status(getting(&agent, "/healthz")), status(getting(&agent, "/readyz"))], [200, 200]);
