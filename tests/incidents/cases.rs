@@ -210,6 +210,15 @@ fn a_burst_that_is_refused_with_room_left_blames_nobody() {
 }
 
 #[test]
+fn a_lone_refusal_has_no_cause() {
+    for (header, client) in [("tokens", ""), ("tokens", "web"), ("requests", "web")] {
+        let headers = json!({"retry-after": "2", format!("x-ratelimit-remaining-{header}"): "0"});
+        let refusal = json!({"provider": "openai", "client": client, "time": EPOCH, "status": 429, "headers": headers});
+        assert_eq!(verdict(&the_storm(&[refusal], "")), json!(["unknown", null]));
+    }
+}
+
+#[test]
 fn clients_that_are_not_listed_are_counted() {
     let refusal = |number: u32| json!({"provider": "acme", "client": format!("pod-{}", number % 300), "time": EPOCH, "status": 429, "headers": {}});
     let report = report(&(0..700).map(refusal).collect::<Vec<_>>());

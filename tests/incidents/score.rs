@@ -159,6 +159,15 @@ fn score(seeds: Range<u64>) -> Score {
     score
 }
 
+/// Each has evidence that points the wrong way, or too little of it.
+#[test]
+fn misleading_incidents_get_no_wrong_verdict() {
+    let mut score = Score::default();
+    [2022, 2076, 2125, 2180, 2182, 2210, 2408, 2469].into_iter().for_each(|seed| score.add(seed));
+    assert!(score.judged >= 8);
+    assert_eq!([score.wrong, score.false_early_retries].concat(), [""; 0]);
+}
+
 /// `INCIDENTS=1000..1500` scores other seeds.
 #[test]
 fn generated_incidents_are_never_explained_wrongly() {

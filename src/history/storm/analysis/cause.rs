@@ -51,12 +51,22 @@ pub(super) fn find(
         let is_proven = !gaps.iter().any(is_in_drain) && unseen::rules_out_sampling(group, breakdown.spending.unit);
         return (if is_proven { Cause::UnseenConsumer } else { Cause::Unknown }, None);
     }
+    if breakdown.unexplained_fall > 0.5 {
+        return (Cause::Unknown, None);
+    }
 
     let asked = |part: &ClientPart| part.demand_share.unwrap_or(0.0);
     let top = clients.iter().filter(|part| part.demand_share.is_some()).max_by(|a, b| asked(a).total_cmp(&asked(b)));
     let looping =
         clients.iter().filter(|part| is_named(part) && retries::is_loop(part)).max_by_key(|part| part.refused);
-    let Some(top) = top else { return looping.map_or((Cause::Unknown, None), |part| blame(Cause::RetryLoop, part)) };
+    // Without retry counts, patient retries raise a call rate too. That alone convicts no client among many.
+    let blame_loop = |part: &ClientPart| {
+        let has_evidence = part.retries.count.is_some() || part.share > 0.5;
+        if has_evidence { blame(Cause::RetryLoop, part) } else { (Cause::Unknown, None) }
+    };
+    let Some(top) = top else { return looping.map_or((Cause::Unknown, None), blame_loop) };
+    // After a reset, whoever's old calls come back first gets most, which does not show who asked for too much.
+    let won_a_race = || asked(top) < OVERWHELMING && demand.is_some_and(|demand| demand.is_backlog(&top.client));
     let is_clear = asked(top) >= OVERWHELMING && top.retries.call_rate_growth < Some(RETRYING_GROWTH);
     let may_count_retries = top.refused > 0 && top.retries.count.is_none() && !is_clear;
     let is_steady = || asked(top) < OVERWHELMING && demand.is_some_and(|demand| is_steady(group, demand, top, clients));
@@ -64,7 +74,9 @@ pub(super) fn find(
         // Retries that pass for new calls make a victim look like the client that asked for most.
         _ if may_count_retries && asked(top) > 0.5 && top.share <= 0.5 => (Cause::Unknown, None),
         Some(looping) if looping.client == top.client && asked(top) > 0.5 => blame(Cause::RetryLoop, top),
-        _ if asked(top) > 0.5 && !is_named(top) => (Cause::Unknown, None),
+        // Refusals alone do not show who emptied the quota.
+        _ if demand.is_some() && clients.iter().all(|part| part.served == 0) => (Cause::Unknown, None),
+        _ if asked(top) > 0.5 && (!is_named(top) || won_a_race()) => (Cause::Unknown, None),
         _ if asked(top) > 0.5 && !is_steady() => blame(Cause::GreedyClient, top),
         _ if unaccounted.max(breakdown.spending.unseen_share.unwrap_or(0.0)) > MOST_UNACCOUNTED => {
             (Cause::Unknown, None)
@@ -73,7 +85,9 @@ pub(super) fn find(
         _ if may_count_retries && clients.iter().any(|part| part.share > 0.5 && part.client != top.client) => {
             (Cause::Unknown, None)
         }
-        Some(looping) => blame(Cause::RetryLoop, looping),
+        Some(looping) => blame_loop(looping),
+        None if clients.iter().filter(|part| asked(part) > 0.0).count() < 2 => (Cause::Unknown, None),
+        None if demand.is_some_and(Demand::may_hide_a_surge) => (Cause::Unknown, None),
         None => (Cause::SharedDemand, None),
     }
 }

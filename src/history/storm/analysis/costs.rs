@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::group::Group;
 use super::spend::Spend;
-use crate::history::rollup::Second;
+use crate::history::rollup::{Second, second};
 use crate::history::storm::bins::Bins;
 use crate::model::{Label, Unit};
 
@@ -22,6 +22,8 @@ const MAX_ERROR: f64 = 0.3;
 const MAX_DISAGREEMENT: f64 = 0.15;
 /// It takes a closer fit to replace what captures state.
 const MAX_REFIT_ERROR: f64 = 0.15;
+/// A fall is seen only at a call, so in steps with fewer calls than this, anyone's spending seems to follow them.
+const CALLS_PER_STEP: f64 = 3.0;
 
 /// Which costs are wanted.
 #[derive(Clone, Copy, PartialEq)]
@@ -65,7 +67,13 @@ pub(super) fn by_calls_alone(group: &Group<'_>, by_client: &BTreeMap<Label, Spen
 
 fn refit(group: &Group<'_>, by_client: &BTreeMap<Label, Spend>, unit: Unit, fit: Fit) -> Option<Vec<f64>> {
     let clients: Vec<_> = by_client.iter().collect();
+    let calls: f64 = by_client.values().map(|spend| spend.calls).sum();
+    if fit == Fit::Surcharges && calls < CALLS_PER_STEP * f64::from(BINS.0) {
+        return None;
+    }
+    let sparse_step = second(CALLS_PER_STEP * f64::from(group.end - group.since) / calls);
     LONGEST_STEPS.into_iter().find_map(|longest_step| {
+        let longest_step = if fit == Fit::Surcharges { longest_step.max(sparse_step) } else { longest_step };
         let mut samples = samples(group, &clients, unit, longest_step, fit)?;
         if fit == Fit::Surcharges {
             // A steady consumer competes for the spending, or any steady client would be given what is its.

@@ -68,14 +68,22 @@ impl<'a> Demand<'a> {
         Some(demand)
     }
 
-    /// What one client asked for from `first` to `last`. It is no less than what it spent, which may have gone on retries
+    /// What one client asked for in a span. It is no less than what it spent, which may have gone on retries
     /// of calls that it first made long before.
-    pub fn of_client(&self, client: &Label, (first, last): (Second, Second)) -> f64 {
-        let Some(priced @ (callers, prices)) = self.clients.get(client) else { return 0.0 };
+    pub fn of_client(&self, client: &Label, span: (Second, Second)) -> f64 {
+        self.first_attempts(client, span).max(self.spent(client, span))
+    }
+
+    fn first_attempts(&self, client: &Label, (first, last): (Second, Second)) -> f64 {
+        let Some(priced) = self.clients.get(client) else { return 0.0 };
         let mut asked = [0.0];
         self.add_client(&mut asked, Bins { first, last, step: last - first + 1 }, priced);
-        let spent = callers.iter().map(|caller| caller.served.sum(first, last, |served| prices.of_served(served)));
-        asked[0].max(spent.sum())
+        asked[0]
+    }
+
+    fn spent(&self, client: &Label, (first, last): (Second, Second)) -> f64 {
+        let Some((callers, prices)) = self.clients.get(client) else { return 0.0 };
+        callers.iter().map(|caller| caller.served.sum(first, last, |served| prices.of_served(served))).sum()
     }
 
     /// Each client's share of the peak, and the share that is no client's. It took the whole limit to empty the quota.
@@ -86,6 +94,25 @@ impl<'a> Demand<'a> {
         let peak: f64 = self.total[self.bins.index(self.peak.0)..=self.bins.index(self.peak.1)].iter().sum();
         let total = peak.max(seen).max(self.limit());
         (asked.into_iter().map(|(client, units)| (client, share(units, total))).collect(), share(total - seen, total))
+    }
+
+    /// Whether over half of the client's part in the peak went on retries of calls that it first made before.
+    pub fn is_backlog(&self, client: &Label) -> bool {
+        2.0 * self.first_attempts(client, self.peak) < self.of_client(client, self.peak)
+    }
+
+    /// Where the window is not known, the peak may span many, and hide a client that took over at its end. This says
+    /// whether one spent over half of the last limit's worth before the first refusal.
+    pub fn may_hide_a_surge(&self) -> bool {
+        if self.quota.window().is_some() {
+            return false;
+        }
+        let onset = self.group.onset;
+        let spent = |first| self.clients.keys().map(move |client| self.spent(client, (first, onset)));
+        let starts: Vec<Second> = (0..=self.bins.index(onset)).map(|index| self.bins.time(index)).collect();
+        let enough = starts.partition_point(|&first| spent(first).sum::<f64>() >= self.limit());
+        let first = starts[enough.saturating_sub(1)];
+        2.0 * spent(first).fold(0.0, f64::max) > spent(first).sum::<f64>().max(self.limit())
     }
 
     /// 0 if it is not known.

@@ -18,6 +18,8 @@ const LOOP_GROWTH: f64 = 3.5;
 const FEWEST_LOOP_REFUSALS: u64 = 10;
 /// A brief loss of captures, which may leave no other trace, makes fewer than this share of retries look early.
 const STRAY_SHARE: f64 = 0.2;
+/// In a sample, fewer retries than this can all be matched with the wrong refusals by chance.
+const FEWEST_EARLY: u64 = 3;
 
 /// Fills in each client's refusals and retries, and returns those of all together. `clients` are sorted by name.
 /// `is_partial`: captures are known to be missing, or the agent restarted and forgot who had been asked to wait.
@@ -82,7 +84,8 @@ fn retries(group: &Group<'_>, callers: &[&Caller], is_partial: bool) -> Retries 
     let was_asked_to_wait = group.models.iter().any(|(_, evidence)| evidence.burst.waits.count > 0);
     // With a refusal missing, each later retry is matched with the wrong one and looks early.
     let (count, early) = (total(|cell| cell.retries), total(|cell| cell.early));
-    let is_complete = !is_partial && total(|cell| cell.unmatched) == 0 && early as f64 >= STRAY_SHARE * count as f64;
+    let may_be_stray = early < FEWEST_EARLY || (early as f64) < STRAY_SHARE * count as f64;
+    let is_complete = !is_partial && total(|cell| cell.unmatched) == 0 && !may_be_stray;
     Retries {
         count: is_numbered.then_some(count),
         amplification: is_numbered.then(|| number::to_millis(1.0 + count as f64 / first_attempts)),

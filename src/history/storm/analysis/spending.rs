@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::costs;
 use super::group::Group;
 use super::ran_out::levels_around;
 use super::spend::Spend;
+use super::{costs, unseen};
 use crate::history::rollup::{Amounts, Cell, Level, Second, second};
 use crate::history::storm::summary::{ClientPart, Spending};
 use crate::model::{Label, LimiterKind, Unit, number};
@@ -29,6 +29,9 @@ pub(super) struct Breakdown {
     /// When captures began, and what was already gone then.
     pub spent_earlier: Option<(Second, f64)>,
     pub stated: Stated,
+    /// The share of the limit that surely went to calls in no capture. Only where the window is not known: the drain
+    /// may then span many windows, whose captures make up for it in the totals.
+    pub unexplained_fall: f64,
 }
 
 /// What the headers say of the costs that captures state.
@@ -58,7 +61,9 @@ pub(super) fn break_down(group: &Group<'_>) -> Breakdown {
     let quota = group.emptied_quota();
     let wanted = group.quota.as_ref().map_or(Unit::Tokens, |quota| quota.track.unit);
     let mut by_client = tally(group, wanted);
-    let by_headers = spent_by_headers(group);
+    let windowless = quota.filter(|quota| quota.window().is_none() && quota.lowered_from.is_none());
+    let fall = windowless.map_or(0.0, |quota| unseen::unexplained_fall(group, quota.track));
+    let by_headers = spent_by_headers(group, fall);
 
     let is_stated = by_client.values().all(|spend| spend.stated_cost(wanted).is_some());
     let costs = if is_stated || quota.is_none() { None } else { costs::estimate(group, &by_client, wanted) };
@@ -89,12 +94,14 @@ pub(super) fn break_down(group: &Group<'_>) -> Breakdown {
         coverage,
     };
     let spent_earlier = spent_before_captures(group).filter(|_| unit == wanted);
-    Breakdown { spending, by_client, by_headers, spent_earlier, stated }
+    let limit = quota.and_then(|quota| quota.track.limit).filter(|_| sees_others);
+    let unexplained_fall = limit.map_or(0.0, |limit| share(fall, limit));
+    Breakdown { spending, by_client, by_headers, spent_earlier, stated, unexplained_fall }
 }
 
 /// What the reports show that all consumers spent. That rests on what was believed of the limiter at the time, so it is
 /// checked against what holds for any: a quota is empty only if its whole limit was spent within the last window.
-fn spent_by_headers(group: &Group<'_>) -> f64 {
+fn spent_by_headers(group: &Group<'_>, unexplained_fall: f64) -> f64 {
     let Some(quota) = group.emptied_quota() else { return 0.0 };
     let spent = quota.spent(group.since, group.end);
     let Some(limit) = quota.track.limit.filter(|_| quota.lowered_from.is_none()) else { return spent };
@@ -104,7 +111,8 @@ fn spent_by_headers(group: &Group<'_>) -> f64 {
     };
     let is_window = quota.track.limiter != Some(LimiterKind::TokenBucket);
     if is_window && captured(group.since, group.onset) >= WELL_METERED * limit {
-        return spent.min(captured(group.since, group.end));
+        let captured = captured(group.since, group.end);
+        return if unexplained_fall > NOTABLE_PART * limit { captured + unexplained_fall } else { spent.min(captured) };
     }
     let window_start = quota.window().map(|window| group.onset.saturating_sub(second(window)));
     let watched = window_start.filter(|&start| is_window && quota.track.first_seen() <= start);

@@ -114,7 +114,7 @@ pub(super) fn list(storm: &Storm, group: &Group<'_>, breakdown: &Breakdown, has_
                 && storm.clients.iter().map(|part| part.retries).any(|retries| {
                     retries.count.is_some() && retries.sent_during_wait.is_some() && retries.early.is_none()
                 }),
-            "Some captures seem to be missing, so it cannot be told whether every client waited as long as it was asked to.",
+            "Some captures may be missing, so it cannot be told whether every client waited as long as it was asked to.",
         ),
         (
             storm.retries.count.is_none() && storm.refused > 1,

@@ -4,7 +4,7 @@
 //! which the captures, scaled up as the drain would need, come to more than can have been spent.
 
 use super::group::Group;
-use crate::history::rollup::Second;
+use crate::history::rollup::{Amounts, QuotaTrack, Second};
 use crate::model::{LimiterKind, Unit};
 
 /// The stretches that are tried: the calm before the drain, and the drain in this many slices.
@@ -15,6 +15,8 @@ const STANDARD_ERRORS: f64 = 4.0;
 /// Headers and captures never agree exactly.
 const TOLERANCE: f64 = 0.1;
 const FEWEST_CALLS: f64 = 12.0;
+/// A capture without a duration may come this long after its call was charged.
+const IN_FLIGHT: Second = 10;
 
 /// What the captures show in some stretch of time.
 struct Seen {
@@ -46,6 +48,27 @@ pub(super) fn rules_out_sampling(group: &Group<'_>, unit: Unit) -> bool {
         let is_followed = stretch.calls >= FEWEST_CALLS && most_spent >= (1.0 - TOLERANCE) * stretch.units;
         is_followed && stretch.units * drained > margin * most_spent * drain.units
     })
+}
+
+/// The most by which the quota fell in the drain beyond what was captured meanwhile. Refills only hide spending, so at
+/// least this much is in no capture, whatever the limiter.
+pub(super) fn unexplained_fall(group: &Group<'_>, quota: &QuotaTrack) -> f64 {
+    let captured = |first, last| {
+        let cost = |served: &Amounts| served.cost(quota.unit);
+        group.paying_callers().map(|caller| caller.served.sum(first, last, cost)).sum::<f64>()
+    };
+    // `left` is what would be left if no captured call had been made.
+    let (mut next, mut before, mut most_left, mut fall) = (group.since, 0.0, f64::MIN, 0.0_f64);
+    for cell in quota.levels.beginning(group.since, group.onset).iter().filter(|cell| cell.tally.low.is_finite()) {
+        if next < cell.first {
+            before += captured(next, cell.first - 1);
+            next = cell.first;
+        }
+        let left = f64::from(cell.tally.low) + before;
+        fall = fall.max(most_left - left - captured(cell.first, cell.last.saturating_add(IN_FLIGHT)));
+        most_left = most_left.max(left);
+    }
+    fall
 }
 
 fn seen(group: &Group<'_>, unit: Unit, first: Second, last: Second) -> Seen {
