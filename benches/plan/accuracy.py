@@ -27,7 +27,16 @@ class Errors:
     refused_share: float
     is_enough: bool
     needed_over_peak: float
-    backfill: float
+    backfill: float | None
+
+
+@dataclass
+class Bound:
+    """Of a bucket whose demand is given as a lower bound."""
+
+    peak_over_truth: float
+    all_clears: int
+    wrong_all_clears: int
 
 
 def demands(folder: Path, r: Random, per_provider: int) -> Iterator[tuple[Scenario, Calls]]:
@@ -77,17 +86,20 @@ def true_backfill(scenario: Scenario, calls: Calls) -> float:
     return BACKFILL_CALLS / made * windows * window
 
 
-def judge(scenario: Scenario, calls: Calls, name: str, plans: list[Bucket]) -> Errors | None:
+def judge(scenario: Scenario, calls: Calls, name: str, plans: list[Bucket]) -> Errors | Bound | None:
     if any("peak" not in bucket for bucket in plans):
         return None
     limiter, own = scenario.buckets[name], costs(name, calls)
     peak, scaled = true_peak(own, limiter.window), list(zip((1.0, *SCALES), plans, strict=True))
+    if plans[0].get("lower_bound"):
+        clear = [refused(own, limiter, at["enough_limit"] / scale) for scale, at in scaled if "enough_limit" in at]
+        return Bound(plans[0]["peak"] / peak, int(bool(clear)), int(any(clear)))
     return Errors(
         abs(plans[0]["peak"] / peak - 1),
         max(abs(at["refused_share"] - refused(own, limiter, limiter.limit / scale)) for scale, at in scaled[1:]),
         all(refused(own, limiter, at["needed_limit"] / scale) == 0 for scale, at in scaled),
         plans[0]["needed_limit"] / peak,
-        abs(plans[0].get("backfill_seconds", 0) / true_backfill(scenario, calls) - 1),
+        abs(backfill / true_backfill(scenario, calls) - 1) if (backfill := plans[0].get("backfill_seconds")) else None,
     )
 
 
@@ -102,6 +114,7 @@ def kind(scenario: Scenario, name: str) -> str:
 
 def row(title: str, judged: list[Errors | None]) -> str:
     known = [errors for errors in judged if errors]
+    backfills = [errors.backfill for errors in known if errors.backfill is not None]
 
     def within(values: list[float], bound: float) -> str:
         median, largest = statistics.median(values or [0]), max(values, default=0)
@@ -114,9 +127,16 @@ def row(title: str, judged: list[Errors | None]) -> str:
         within([errors.refused_share for errors in known], 0.02),
         f"{sum(errors.is_enough for errors in known)}",
         f"{statistics.median([errors.needed_over_peak for errors in known] or [0]):.2f}",
-        within([errors.backfill for errors in known], 0.15),
+        f"{within(backfills, 0.15)} of {len(backfills)}",
     ]
     return f"| {' | '.join(cells)} |"
+
+
+def bound_row(title: str, bounds: list[Bound]) -> str:
+    peaks = [bound.peak_over_truth for bound in bounds]
+    spread = f"{min(peaks):.2f}, {statistics.median(peaks):.2f}, {max(peaks):.2f}"
+    given, wrong = sum(bound.all_clears for bound in bounds), sum(bound.wrong_all_clears for bound in bounds)
+    return f"| {title} | {len(bounds)} | {spread} | {given} | {wrong} |"
 
 
 def main() -> None:
@@ -140,6 +160,7 @@ def main() -> None:
         plans = [plan(source, "--since", "0", "--scale", str(scale), *job) for scale in (1, *SCALES)]
 
     groups: dict[str, list[Errors | None]] = defaultdict(list)
+    bounds: dict[str, list[Bound]] = defaultdict(list)
     for scenario, calls in played:
         for name in scenario.buckets:
             is_tokens = name == "tokens"
@@ -149,7 +170,10 @@ def main() -> None:
             ]
             errors = judge(scenario, calls, name, found)
             is_tight = true_peak(costs(name, calls), scenario.provider.window) > scenario.buckets[name].limit / 2
-            groups[kind(scenario, name) + ("" if is_tight else ", under half the limit")].append(errors)
+            if isinstance(errors, Bound):
+                bounds[kind(scenario, name)].append(errors)
+            else:
+                groups[kind(scenario, name) + ("" if is_tight else ", under half the limit")].append(errors)
             if options.each:
                 print(scenario.account, name, scenario.sender, f"{is_tight=}", len(scenario.refusals), errors)
     print(
@@ -157,7 +181,10 @@ def main() -> None:
     )
     print(" | Needed over peak | Backfill within 15% |\n|---|---|---|---|---|---|---|")
     print("\n".join(row(title, judged) for title, judged in sorted(groups.items())))
-    print("\nIn brackets: the median and the largest error.")
+    print("\nIn brackets: the median and the largest error.\n")
+    print("| Captures | Lower bounds | Peak over the truth: least, median, most | With `enough_limit` | Wrong |")
+    print("|---|---|---|---|---|")
+    print("\n".join(bound_row(title, found) for title, found in sorted(bounds.items())))
 
 
 if __name__ == "__main__":

@@ -78,6 +78,14 @@ fn noise_and_a_weekly_rhythm_seldom_pass_for_growth() {
 }
 
 #[test]
+fn a_moment_of_traffic_gives_no_advice() {
+    let calls = [0.0, 0.1, 0.2].map(|at| Call { at, client: "web", tokens: 9_900.0 });
+    let bucket = tokens(&play(&calls, Kind::TokenBucket, 500.0, 30_000.0), "");
+    assert!(bucket["advised_limit"].is_null() && bucket["request"].is_null(), "{bucket}");
+    assert!(bucket["findings"].to_string().contains("too early for advice"));
+}
+
+#[test]
 fn a_short_history_gives_no_date() {
     let bucket = tokens(&days(9, |day| 400_000.0 + 50_000.0 * day), "");
     assert_eq!(bucket["trend"], json!({"direction": "too_little_history", "days": 8}));

@@ -33,6 +33,10 @@ fn demand_and_what_ifs_match_the_ledger_with_tokens_and_without() {
             let bucket = tokens(&captures, "--scale 2");
             println!("{kind:?}");
             assert_near(&bucket["peak"], peak, tolerance * peak);
+            if bucket["lower_bound"] == true {
+                assert!(matches!(kind, Kind::TokenBucket) && captures[0]["tokens"].is_null());
+                continue;
+            }
             assert_near(&bucket["p95"], p95, tolerance * p95);
             let over = levels.iter().filter(|&&level| level > LIMIT).count() as f64;
             assert_near(&bucket["seconds_over_limit"], over, 0.1 * over);
@@ -48,7 +52,7 @@ fn demand_and_what_ifs_match_the_ledger_with_tokens_and_without() {
 #[test]
 fn a_sample_of_the_calls_gives_all_of_the_demand_and_says_how_much_it_covers() {
     let calls = web_and_job();
-    for kind in KINDS {
+    for kind in [Kind::FixedWindow, Kind::SlidingLog] {
         let sample: Vec<_> = play(&calls, kind, 2_000.0, LIMIT).into_iter().step_by(3).collect();
         let bucket = tokens(&sample, "");
         println!("{kind:?}");
@@ -56,14 +60,6 @@ fn a_sample_of_the_calls_gives_all_of_the_demand_and_says_how_much_it_covers() {
         assert_near(&bucket["captured_share"], 1.0 / 3.0, 0.1);
         assert_eq!(Ledger::new(kind, number(&bucket["needed_limit"])).refused_share(&calls), 0.0);
     }
-}
-
-#[test]
-fn an_idle_token_bucket_is_known_to_be_sampled_from_a_busy_one() {
-    let calls = web_and_job();
-    let sample: Vec<_> = play(&calls, Kind::TokenBucket, 5_000.0, LIMIT).into_iter().step_by(3).collect();
-    let most_calls = peak(&scaled(&calls, |call| 1.0 / call.tokens));
-    assert_near(&plan(&sample, "--bucket requests")["buckets"][0]["peak"], most_calls, 0.15 * most_calls);
 }
 
 #[test]

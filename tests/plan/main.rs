@@ -4,6 +4,7 @@ mod advice;
 mod command;
 mod dashboard;
 mod figures;
+mod hidden;
 mod provider;
 mod storage;
 #[path = "../support/mod.rs"]

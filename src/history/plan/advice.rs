@@ -14,6 +14,8 @@ const RECENT_DAYS: usize = 2;
 const RECENT_SPARE: (f64, f64) = (1.2, 1.5);
 /// Clear growth is followed for a quarter, and no further ahead than the history goes back.
 const LASTS_WEEKS: f64 = 13.0;
+/// No limit is advised on less history than this many seconds and calls.
+pub(super) const LEAST_HISTORY: (u32, f32) = (300, 5.0);
 const LISTED_CLIENTS: usize = 8;
 /// A client makes the peaks if it has this share of them.
 const MAKES_THE_PEAKS: f64 = 0.6;

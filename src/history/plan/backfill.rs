@@ -22,6 +22,7 @@ pub(super) struct Usual {
     /// The seconds since the first step, and what had been served by then. It repeats after its last point.
     served: Vec<(f64, f64)>,
     first: f64,
+    is_lower_bound: bool,
 }
 
 pub(super) enum Duration {
@@ -30,11 +31,13 @@ pub(super) enum Duration {
     TooLarge,
     /// Usual traffic leaves no room.
     NoRoom,
+    /// Usual traffic is only known as a lower bound.
+    Unknown,
 }
 
 impl Usual {
     /// `None` if the limit is unknown.
-    pub fn new(past: &Past, outcome: &Outcome) -> Option<Self> {
+    pub fn new(past: &Past, outcome: &Outcome, is_lower_bound: bool) -> Option<Self> {
         let (limit, window) = (past.terms.limit?, past.terms.span()?);
         let summaries = || past.summaries.iter().map(|(summary, _)| summary);
         let end = summaries().map(|summary| summary.last).max()?.saturating_add(past.terms.step());
@@ -56,7 +59,7 @@ impl Usual {
         served.push((length.max(window.min(HOUR).into()), sum));
         let cost = if past.terms.unit == Unit::Requests { 1.0 } else { total / calls.max(1.0) };
         let (bucket, unit) = (past.id.bucket.clone(), past.terms.unit);
-        Some(Self { bucket, unit, limit, window: window.into(), cost, served, first: first.into() })
+        Some(Self { bucket, unit, limit, window: window.into(), cost, served, first: first.into(), is_lower_bound })
     }
 
     fn cycle(&self) -> (f64, f64) {
@@ -90,6 +93,9 @@ pub(super) fn duration<'a>(job: Backfill, buckets: &[&'a Usual]) -> Option<(Dura
     let spent: Vec<_> = spent().collect();
     let start = |index| tightest.first + tightest.cycle().0 * f64::from(index) / f64::from(STARTS);
     let mean = (0..STARTS).map(|index| run(job.calls, &spent, start(index))).sum::<f64>() / f64::from(STARTS);
+    if let Some((bucket, _)) = spent.iter().find(|(bucket, _)| bucket.is_lower_bound && mean.is_finite()) {
+        return Some((Duration::Unknown, &bucket.bucket));
+    }
     Some((if mean.is_finite() { Duration::Seconds(mean) } else { Duration::NoRoom }, &tightest.bucket))
 }
 

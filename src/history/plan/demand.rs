@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::bucket::Terms;
+use super::hidden::Hidden;
 use crate::history::rollup::Second;
 use crate::model::{Label, LimiterKind, Steady};
 use crate::quota::{Limit, Limiter, needed_size};
@@ -24,6 +25,7 @@ pub struct Demand {
     pub is_priced: bool,
     /// How far off the served units may be, as a share.
     pub tolerance: f64,
+    pub hidden: Hidden,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

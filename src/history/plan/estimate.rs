@@ -3,16 +3,19 @@
 
 use super::bucket::Terms;
 use super::demand::{Demand, Step};
+use super::hidden::Hidden;
 use super::refusals::Refusals;
 use super::samples::Samples;
 use super::shown::UNCAPTURED_MARGIN;
 use super::steps::{Entry, Table};
-use crate::model::{LimiterKind, Unit};
+use crate::model::Unit;
 
 /// Headers and captures are a little out of step. They may differ by this share of the limit before it counts.
 const SLACK: f64 = 0.1;
 /// Captures give the cost if this share of them has it.
-const MOSTLY: f64 = 0.95;
+pub(super) const MOSTLY: f64 = 0.95;
+/// A few calls without a cost may have failed. This many are traffic, if they are most of the calls.
+const MANY_UNPRICED: u32 = 30;
 /// How far off a window may be that was summed from captures, and one that was read from headers.
 const CAPTURED_TOLERANCE: f64 = 0.02;
 const SHOWN_TOLERANCE: f64 = 0.05;
@@ -52,14 +55,12 @@ pub fn estimate(samples: &Samples, terms: &Terms) -> Demand {
     }
     for (index, step) in steps.iter_mut().enumerate() {
         step.units = (step.units + served[index]).max(0.0);
-        if !is_complete && terms.limiter == Some(LimiterKind::TokenBucket) {
-            // Much of it was filled in from the number of calls.
-            step.variance += served[index].powi(2) / step.calls.max(1.0);
-        }
         step.uncaptured = served[index] - captured[index];
     }
     let tolerance = if is_complete && is_priced { CAPTURED_TOLERANCE } else { SHOWN_TOLERANCE };
-    Demand { steps, is_priced, clients: samples.clients.keys().cloned().zip(clients).collect(), tolerance }
+    let lacks_costs = all.calls.saturating_sub(all.priced) >= MANY_UNPRICED.max(all.priced);
+    let hidden = Hidden { lacks_costs, ..table.hidden };
+    Demand { steps, is_priced, clients: samples.clients.keys().cloned().zip(clients).collect(), tolerance, hidden }
 }
 
 /// What the captures cost, and whatever the headers show beyond that and the slack.

@@ -25,11 +25,6 @@ impl Histogram {
         self.add_bins(other.lowest_bin, &other.seconds);
     }
 
-    /// `factor` is at least 1.
-    pub fn enlarge(&mut self, factor: f64) {
-        self.lowest_bin += position(LEAST * factor).min(BINS).round() as u16;
-    }
-
     /// The level that demand was above for this many seconds.
     pub fn level_exceeded_for(&self, mut seconds: f64) -> f64 {
         for (bin, held) in self.bins().rev() {

@@ -8,6 +8,7 @@ mod backfill;
 mod bucket;
 mod demand;
 mod estimate;
+mod hidden;
 mod histogram;
 mod planner;
 mod query;

@@ -2,22 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use super::advice::{self, NEAR};
+use super::advice::{self, LEAST_HISTORY, NEAR};
 use super::backfill::{self, Duration, Usual};
 use super::bucket::{BucketId, HOUR, Terms};
 use super::query::Query;
 use super::report::{BucketPlan, Plan};
 use super::summary::Summary;
-use super::what_if::{Outcome, Past, Records, what_if};
+use super::what_if::{MOSTLY_CAPTURED, Outcome, Past, Records, what_if};
 use super::{sentences, timing, trend};
 use crate::history::rollup::Second;
-use crate::model::{BucketKey, Label, LimiterKind, ScopeId};
-
-/// Clients' shares are of the captured calls. Below this share of all spending, the plan says so and blames nobody.
-const MOSTLY_CAPTURED: f64 = 0.85;
-
-/// A token bucket can hide demand up to this share of its limit. More would keep it from being full.
-const HIDDEN_BELOW: f64 = 0.5;
+use crate::model::{BucketKey, Label, ScopeId};
 
 /// Replays about `budget` samples at most, which bounds its time. Summaries stand in for the rest.
 pub fn plan(records: &dyn Records, query: &Query, mut budget: usize) -> anyhow::Result<Plan> {
@@ -31,25 +25,26 @@ pub fn plan(records: &dyn Records, query: &Query, mut budget: usize) -> anyhow::
     let (mut buckets, mut has_client) = (Vec::new(), false);
     for members in scopes.into_values() {
         let read = |(key, id, terms)| read(records, key, id, terms, query, budget / unplanned);
-        let mut pasts = members.into_iter().map(read).collect::<anyhow::Result<Vec<_>>>()?;
-        add_hidden_calls(&mut pasts);
+        let pasts = members.into_iter().map(read).collect::<anyhow::Result<Vec<_>>>()?;
         let mut planned = Vec::new();
         for past in &pasts {
             let outcome = what_if(past, query, records, budget / unplanned)?;
             (budget, unplanned) = (budget.saturating_sub(outcome.replayed), unplanned - 1);
             let has_spent = |name| past.summaries.iter().any(|(kept, _)| kept.client(name).is_some());
             has_client |= query.client.as_ref().is_some_and(has_spent);
-            planned.push((query.backfill.and_then(|_| Usual::new(past, &outcome)), past, outcome));
+            let usual = query.backfill.and_then(|_| Usual::new(past, &outcome, past.is_lower_bound(&pasts)));
+            planned.push((usual, past, outcome));
         }
         for (_, past, outcome) in planned.iter().filter(|(_, past, _)| is_listed(past, query)) {
             let spent = planned.iter().filter(|(_, other, _)| past.is_spent_with(&other.id));
             let spent: Vec<_> = spent.filter_map(|(usual, ..)| usual.as_ref()).collect();
             let backfill = query.backfill.and_then(|job| backfill::duration(job, &spent));
-            buckets.push(plan_bucket(past, outcome, backfill, query));
+            buckets.push(plan_bucket(past, past.is_lower_bound(&pasts), outcome, backfill, query));
         }
     }
 
-    let tightness = |bucket: &BucketPlan| bucket.tightness().unwrap_or(-1.0);
+    let tightness =
+        |bucket: &BucketPlan| bucket.tightness().or_else(|| Some(bucket.peak? / bucket.limit?)).unwrap_or(-1.0);
     buckets.sort_by(|a, b| tightness(b).total_cmp(&tightness(a)).then_with(|| a.name().cmp(&b.name())));
     let (total, outgrown) = (buckets.len(), buckets.iter().filter(|bucket| bucket.is_outgrown()).count());
     let conclusion = sentences::conclusion(&buckets, query);
@@ -105,27 +100,16 @@ fn read(
             summaries.push((summary, has_samples));
         }
     }
-    Ok(Past { key, id, terms, summaries, enlarged_by: 1.0 })
+    Ok(Past { key, id, terms, summaries })
 }
 
-/// A token bucket that is nearly always full refills before the next captured call can see what others spent. If a
-/// busier bucket of the same owner shows that the captures are a sample, they are one here too.
-fn add_hidden_calls(pasts: &mut [Past]) {
-    let shares: Vec<_> = pasts.iter().filter_map(|past| Some((past.id.clone(), past.captured_share()?))).collect();
-    for past in pasts.iter_mut().filter(|past| past.terms.limiter == Some(LimiterKind::TokenBucket)) {
-        let (Some(own), Some(limit)) = (past.captured_share(), past.terms.limit) else { continue };
-        let others = shares.iter().filter(|(id, _)| id.owner == past.id.owner && past.is_spent_with(id));
-        let least = others.map(|(_, share)| *share).fold(1.0, f64::min);
-        let peak = past.summaries.iter().map(|(summary, _)| summary.peak).fold(1.0, f64::max);
-        let factor = (own / least).min(HIDDEN_BELOW * limit / peak);
-        if factor * MOSTLY_CAPTURED > 1.0 && least < own {
-            past.enlarged_by = factor;
-            past.summaries.iter_mut().for_each(|(summary, _)| summary.enlarge(factor));
-        }
-    }
-}
-
-fn plan_bucket(past: &Past, outcome: &Outcome, backfill: Option<(Duration, &Label)>, query: &Query) -> BucketPlan {
+fn plan_bucket(
+    past: &Past,
+    lower_bound: bool,
+    outcome: &Outcome,
+    backfill: Option<(Duration, &Label)>,
+    query: &Query,
+) -> BucketPlan {
     let Past { id, terms, .. } = past;
     let mut plan = BucketPlan {
         provider: id.scope.provider.clone(),
@@ -147,15 +131,34 @@ fn plan_bucket(past: &Past, outcome: &Outcome, backfill: Option<(Duration, &Labe
         plan.captured_share = captured.map(|share| (share * 100.0).round() / 100.0);
         plan.clients = advice::shares(&all, summaries());
         advise(&mut plan, &all, outcome, query);
+        if lower_bound {
+            keep_what_is_proved(&mut plan, &all, query);
+        }
+        if all.last - all.first < LEAST_HISTORY.0 || all.calls < LEAST_HISTORY.1 {
+            (plan.advised_limit, plan.pacing, plan.is_too_early) = (None, None, true);
+        }
         plan.chart = (query.charts > 0).then(|| timing::chart(&all));
         plan.request = sentences::request(&plan, query);
     }
-    if let Some((duration, bound_by)) = &backfill {
+    if let Some((duration, bound_by)) = &backfill
+        && !matches!(duration, Duration::Unknown)
+    {
         plan.backfill_bound_by = Some((*bound_by).clone());
         plan.backfill_seconds = if let Duration::Seconds(seconds) = duration { Some(seconds.round()) } else { None };
     }
-    plan.findings = sentences::findings(&plan, query, backfill.as_ref().map(|(duration, _)| duration));
+    plan.findings = sentences::findings(&plan, query, backfill.as_ref());
     plan
+}
+
+/// A lower bound can show that a limit is too small, and never that it is large enough. Only reported levels can.
+fn keep_what_is_proved(plan: &mut BucketPlan, all: &Summary, query: &Query) {
+    let scale = if query.client.is_some() { query.scale.max(1.0) } else { query.scale };
+    plan.lower_bound = true;
+    plan.enough_limit = all.hidden.enough_limit.filter(|_| all.refused_calls == 0.0).map(|size| (size * scale).ceil());
+    let is_enough = plan.enough_limit.zip(plan.limit).is_some_and(|(enough, limit)| enough <= limit);
+    plan.refused_share = if is_enough { Some(0.0) } else { plan.refused_share.filter(|&share| share > 0.0) };
+    plan.advised_limit = plan.advised_limit.filter(|_| plan.is_outgrown());
+    (plan.needed_limit, plan.trend, plan.pacing) = (None, None, None);
 }
 
 /// What happened.

@@ -1,7 +1,7 @@
 //! A plan as a table, as Markdown and as CSV.
 
 use super::report::{BucketPlan, Direction, Plan};
-use super::sentences::{date, ratio, share};
+use super::sentences::{date, ratio, refusing, share};
 use crate::model::words::{self, count, escape_markdown};
 
 /// How many buckets are explained below the table, at least and at most.
@@ -17,12 +17,12 @@ pub const COLUMNS: [(&str, Cell); 14] = [
     ("Bucket", |plan| Some(plan.bucket.to_string())),
     ("Limit", |plan| plan.limit.map(count)),
     ("Window", |plan| plan.window.map(words::duration)),
-    ("Peak", |plan| Some(plan.limit.map_or(count(plan.peak?), |limit| ratio(plan.peak.unwrap_or(0.0) / limit)))),
-    ("p99", |plan| Some(ratio(plan.p99? / plan.limit?))),
-    ("p95", |plan| Some(ratio(plan.p95? / plan.limit?))),
-    ("Refused", |plan| plan.refused_share.map(share)),
-    ("Needed", |plan| plan.needed_limit.map(count)),
-    ("Ask for", |plan| plan.advised_limit.filter(|_| plan.is_outgrown()).map(count)),
+    ("Peak", |plan| demand(plan, plan.peak)),
+    ("p99", |plan| plan.limit.and(demand(plan, plan.p99))),
+    ("p95", |plan| plan.limit.and(demand(plan, plan.p95))),
+    ("Refused", |plan| plan.refused_share.map(|share| short(refusing(plan, share)))),
+    ("Needed", |plan| if plan.lower_bound { Some("cannot tell".to_owned()) } else { plan.needed_limit.map(count) }),
+    ("Ask for", |plan| plan.advised_limit.filter(|_| plan.is_outgrown()).map(|size| short(plan.at_least(count(size))))),
     ("Trend", trend),
     ("Backfill", |plan| {
         plan.backfill_bound_by.as_ref().map(|_| plan.backfill_seconds.map_or("never".to_owned(), words::duration))
@@ -30,7 +30,7 @@ pub const COLUMNS: [(&str, Cell); 14] = [
 ];
 
 /// For programs, under the names that the JSON has.
-const CSV_COLUMNS: [(&str, Cell); 27] = [
+const CSV_COLUMNS: [(&str, Cell); 29] = [
     ("provider", |plan| Some(inert(&plan.provider))),
     ("account", |plan| Some(inert(&plan.account))),
     ("model", |plan| Some(inert(&plan.model))),
@@ -58,15 +58,18 @@ const CSV_COLUMNS: [(&str, Cell); 27] = [
     ("top_client_share", |plan| number(plan.clients.first().map(|client| client.share))),
     ("pacing_client", |plan| Some(inert(&plan.pacing.as_ref()?.client))),
     ("pacing_needed_limit", |plan| number(plan.pacing.as_ref().map(|pacing| pacing.needed_limit))),
+    ("lower_bound", |plan| Some(plan.lower_bound.to_string())),
+    ("enough_limit", |plan| number(plan.enough_limit)),
 ];
 
-/// Those that need a higher limit or will reach theirs, or else the tightest.
+/// Those that need a higher limit or will reach theirs, those that cannot be told, or else the tightest.
 pub fn explained(plan: &Plan) -> impl Iterator<Item = &BucketPlan> {
     let has_date =
         |bucket: &BucketPlan| bucket.trend.as_ref().is_some_and(|trend| trend.reaches_limit_latest.is_some());
     let buckets = plan.buckets.iter().enumerate();
-    let notable =
-        buckets.filter(move |(index, bucket)| *index < EXPLAINED.0 || bucket.is_outgrown() || has_date(bucket));
+    let notable = buckets.filter(move |(index, bucket)| {
+        *index < EXPLAINED.0 || bucket.is_outgrown() || bucket.lower_bound || has_date(bucket)
+    });
     notable.map(|(_, bucket)| bucket).take(EXPLAINED.1)
 }
 
@@ -108,6 +111,16 @@ pub fn csv(plan: &Plan) -> String {
         writer.write_record(row).expect("rows are of one length, and go to memory");
     }
     String::from_utf8(writer.into_inner().expect("memory takes any bytes")).expect("the cells are text")
+}
+
+fn demand(plan: &BucketPlan, units: Option<f64>) -> Option<String> {
+    let units = units?;
+    Some(short(plan.at_least(plan.limit.map_or(count(units), |limit| ratio(units / limit)))))
+}
+
+/// For a narrow cell.
+fn short(figure: String) -> String {
+    figure.replace("at least ", "≥")
 }
 
 fn trend(plan: &BucketPlan) -> Option<String> {

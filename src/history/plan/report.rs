@@ -45,6 +45,12 @@ sparse! {
         model: Label,
         bucket: Label,
         unit: Unit,
+        /// More may have been spent than can be seen, so each figure of demand is the least that it can be.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        lower_bound: bool,
+        /// There is too little history for advice.
+        #[serde(skip)]
+        is_too_early: bool,
         /// Largest first.
         clients: Vec<ClientShare>,
         /// What the figures mean, as sentences.
@@ -65,6 +71,8 @@ sparse! {
         /// This and the rest are at the query's scale.
         refused_share,
         needed_limit,
+        /// Of a lower bound: a limit that the reported levels prove to refuse nothing.
+        enough_limit,
         advised_limit,
         backfill_seconds,
     }
@@ -152,6 +160,16 @@ impl BucketPlan {
 
     pub fn is_outgrown(&self) -> bool {
         self.tightness() > Some(1.0)
+    }
+
+    /// Marks a figure of demand, if it is a lower bound.
+    pub fn at_least(&self, figure: String) -> String {
+        if self.lower_bound { format!("at least {figure}") } else { figure }
+    }
+
+    /// The same, for a figure that follows "at".
+    pub fn or_more(&self, figure: String) -> String {
+        if self.lower_bound { figure + " or more" } else { figure }
     }
 
     pub fn name(&self) -> String {

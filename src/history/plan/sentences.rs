@@ -1,12 +1,17 @@
 //! A plan's figures as sentences, which the terminal, Markdown and the page share.
 
-use super::advice::NEAR;
+use super::advice::{LEAST_HISTORY, NEAR};
 use super::backfill::Duration;
 use super::query::Query;
 use super::report::{BucketPlan, Direction, Trend};
 use super::trend::FEWEST_DAYS;
 use crate::history::rollup::Second;
+use crate::model::Label;
 use crate::model::words::{self, count, duration, percent};
+
+const LOWER_BOUND: &str = "Demand may be higher: the captures do not account for all that was spent, and this limit's refill can \
+    hide the rest. The room that is left and the needed limit cannot be told. For those, send every call that \
+    spends it, with its tokens and duration, and plan from then on with --since.";
 
 /// `buckets` are in order, tightest first.
 pub(super) fn conclusion(buckets: &[BucketPlan], query: &Query) -> String {
@@ -21,23 +26,27 @@ pub(super) fn conclusion(buckets: &[BucketPlan], query: &Query) -> String {
     let judged = buckets.iter().filter(|bucket| bucket.tightness().is_some()).count();
     let outgrown = buckets.iter().filter(|bucket| bucket.is_outgrown()).count();
     let verdict = match (outgrown, judged) {
-        (0, 1) => "The limit has room".to_owned(),
+        (_, 0) => "Whether there is room cannot be told".to_owned(),
+        (0, 1) if buckets.len() == 1 => "The limit has room".to_owned(),
+        (0, 1) => "1 limit has room".to_owned(),
+        (0, _) if judged < buckets.len() => format!("{} limits have room", count(judged as f64)),
         (0, _) => format!("All {} limits have room", count(judged as f64)),
-        (_, 1) => "The limit should be raised".to_owned(),
-
+        (_, 1) if buckets.len() == 1 => "The limit should be raised".to_owned(),
+        (_, 1) => "1 limit should be raised".to_owned(),
         _ => format!("{} of {} limits should be raised", count(outgrown as f64), count(judged as f64)),
     };
-    let unjudged = (judged < buckets.len()).then(|| format!(", and {} cannot be judged", buckets.len() - judged));
+    let unjudged =
+        (1..buckets.len()).contains(&judged).then(|| format!(", and {} cannot be judged", buckets.len() - judged));
     let (scale, unjudged) =
         (at_scale(query).map_or_else(String::new, |scale| format!(" {scale}")), unjudged.unwrap_or_default());
     format!(
         "{verdict}{scale}{unjudged}. The tightest is {}, whose demand peaked at {} of its limit.",
         first.name(),
-        ratio(peak)
+        first.or_more(ratio(peak))
     )
 }
 
-pub(super) fn findings(plan: &BucketPlan, query: &Query, backfill: Option<&Duration>) -> Vec<String> {
+pub(super) fn findings(plan: &BucketPlan, query: &Query, backfill: Option<&(Duration, &Label)>) -> Vec<String> {
     if plan.window.is_none() {
         return vec!["The window is not known yet, so demand cannot be compared with the limit.".to_owned()];
     } else if plan.peak.is_none() {
@@ -46,17 +55,22 @@ pub(super) fn findings(plan: &BucketPlan, query: &Query, backfill: Option<&Durat
     let sentences = [
         peak(plan),
         strain(plan),
+        plan.lower_bound.then(|| LOWER_BOUND.to_owned()),
         plan.peak_hours
             .map(|hours| format!("Most days' peaks come from {:02}:00 to {:02}:00 UTC.", hours.from, hours.to)),
         clients(plan),
         plan.captured_share.map(|share| {
-            format!("The captures cover {} of what was spent, and clients' shares are of that part.", percent(share))
+            let most = if plan.lower_bound { "at most " } else { "" };
+            format!(
+                "The captures cover {most}{} of what was spent, and clients' shares are of that part.",
+                percent(share)
+            )
         }),
         plan.trend.as_ref().map(|trend| growth(trend) + &arrival(plan, trend).unwrap_or_default()),
         what_if(plan, query),
         advice(plan),
         pacing(plan),
-        backfill.and_then(|duration| job(plan, query, duration)),
+        backfill.and_then(|(takes, bucket)| job(query, takes, bucket)),
     ];
     sentences.into_iter().flatten().collect()
 }
@@ -71,23 +85,27 @@ pub(super) fn request(plan: &BucketPlan, query: &Query) -> Option<String> {
             "Please raise our {} limit{on}{of} from {} to {}.",
             plan.bucket,
             count(limit),
-            amount(plan, advised)
+            plan.at_least(amount(plan, advised))
         )),
         Some(format!(
             "From {} to {}, our demand peaked at {} ({} of the limit), and its 95th percentile was {}.",
             date(plan.since?),
             date(plan.until?),
-            amount(plan, plan.peak?),
+            plan.or_more(amount(plan, plan.peak?)),
             ratio(plan.peak? / limit),
-            count(plan.p95?),
+            plan.at_least(count(plan.p95?)),
         )),
         strain(plan),
         plan.trend.as_ref().filter(|trend| trend.direction == Direction::Growing).map(growth),
         plan.refused_share.filter(|_| query.scale != 1.0).map(|refused| {
             let (part, scale) = (if query.client.is_some() { "one service's" } else { "this" }, query.scale);
-            format!("We expect {scale} times {part} traffic, and today's limit would then refuse {}.", share(refused))
+            format!(
+                "We expect {scale} times {part} traffic, and today's limit would then refuse {}.",
+                refusing(plan, refused)
+            )
         }),
-        Some("The limit that we ask for covers this, with room for the next peak and for growth.".to_owned()),
+        (!plan.lower_bound)
+            .then(|| "The limit that we ask for covers this, with room for the next peak and for growth.".to_owned()),
     ];
     Some(evidence.into_iter().flatten().collect::<Vec<_>>().join(" "))
 }
@@ -104,6 +122,15 @@ pub(super) fn share(share: f64) -> String {
         ..0.001 => "<0.1%".to_owned(),
         ..0.0995 => format!("{:.1}%", share * 100.0),
         _ => percent(share),
+    }
+}
+
+/// The refused share. That nothing is refused is only ever said when it is certain.
+pub(super) fn refusing(plan: &BucketPlan, refused: f64) -> String {
+    match refused {
+        0.0 => share(refused),
+        ..0.001 if plan.lower_bound => "some".to_owned(),
+        _ => plan.at_least(share(refused)),
     }
 }
 
@@ -124,21 +151,22 @@ fn at_scale(query: &Query) -> Option<String> {
 
 fn peak(plan: &BucketPlan) -> Option<String> {
     let of_limit = plan.limit.zip(plan.peak).map(|(limit, peak)| format!(", {} of the limit,", ratio(peak / limit)));
-    let (peak, at) = (amount(plan, plan.peak?), words::instant(plan.peak_at?.into()));
+    let (peak, at) = (plan.or_more(amount(plan, plan.peak?)), words::instant(plan.peak_at?.into()));
     Some(format!("Demand peaked at {peak}{} at {at} UTC.", of_limit.unwrap_or_default()))
 }
 
 fn strain(plan: &BucketPlan) -> Option<String> {
     let near = plan.seconds_near_limit.filter(|&seconds| seconds > 0.0)?;
     let over = plan.seconds_over_limit.filter(|&seconds| seconds > 0.0);
-    let over = over.map_or_else(String::new, |seconds| format!(", and above the limit for {}", duration(seconds)));
+    let over = over
+        .map_or_else(String::new, |seconds| format!(", and above the limit for {}", plan.at_least(duration(seconds))));
     let refused = plan.refused_calls.filter(|&calls| calls > 0.0 && !over.is_empty()).map(|calls| {
         format!(" {} {} refused.", words::plural(calls as u64, "call"), if calls == 1.0 { "was" } else { "were" })
     });
     Some(format!(
         "It was above {} of the limit for {}{over}.{}",
         percent(NEAR),
-        duration(near),
+        plan.at_least(duration(near)),
         refused.unwrap_or_default()
     ))
 }
@@ -180,7 +208,17 @@ fn arrival(plan: &BucketPlan, trend: &Trend) -> Option<String> {
 
 fn what_if(plan: &BucketPlan, query: &Query) -> Option<String> {
     let when = at_scale(query).map_or_else(|| "Today's".to_owned(), |scale| format!("A{}, today's", &scale[1..]));
-    let needed = count(plan.needed_limit?);
+    let Some(needed) = plan.needed_limit.map(count) else {
+        let unit = words::unit(plan.unit);
+        let refuses = match plan.refused_share {
+            Some(0.0) => return Some(format!("{when} limit refuses nothing, as its reported levels prove.")),
+            Some(refused) => format!("{when} limit refuses {} of the {unit} asked for.", refusing(plan, refused)),
+            None => format!("{when} limit may or may not refuse calls."),
+        };
+        let enough =
+            plan.enough_limit.map(|size| format!(" Its reported levels prove that {} is enough.", count(size)));
+        return Some(refuses + &enough.unwrap_or_default());
+    };
     Some(match plan.refused_share {
         None => format!("The limit is not known. One of {needed} would refuse nothing."),
         Some(0.0) => format!("{when} limit refuses nothing. The needed limit is {needed}."),
@@ -195,7 +233,13 @@ fn what_if(plan: &BucketPlan, query: &Query) -> Option<String> {
 }
 
 fn advice(plan: &BucketPlan) -> Option<String> {
-    plan.advised_limit.filter(|_| plan.is_outgrown()).map(|advised| format!("Ask for {}.", amount(plan, advised)))
+    if plan.is_too_early {
+        let (time, calls) = (duration(LEAST_HISTORY.0.into()), LEAST_HISTORY.1);
+        return Some(format!("It is too early for advice, which takes {calls} calls and {time} of traffic."));
+    }
+    plan.advised_limit
+        .filter(|_| plan.is_outgrown())
+        .map(|advised| format!("Ask for {}.", plan.at_least(amount(plan, advised))))
 }
 
 fn pacing(plan: &BucketPlan) -> Option<String> {
@@ -210,14 +254,17 @@ fn pacing(plan: &BucketPlan) -> Option<String> {
     ))
 }
 
-fn job(plan: &BucketPlan, query: &Query, takes: &Duration) -> Option<String> {
-    let (job, bucket) = (query.backfill?, plan.backfill_bound_by.as_ref()?);
+fn job(query: &Query, takes: &Duration, bucket: &Label) -> Option<String> {
+    let job = query.backfill?;
     let each =
         job.tokens.map_or_else(|| "of the usual size".to_owned(), |tokens| format!("of {} tokens", count(tokens)));
     let job = format!("A backfill of {} {each}", words::plural(job.calls as u64, "call"));
     Some(match takes {
         Duration::Seconds(seconds) => format!("{job} takes {}, held back by {bucket}.", duration(*seconds)),
         Duration::TooLarge => format!("{job} cannot run: one call costs more than the whole {bucket} limit."),
+        Duration::Unknown => {
+            format!("{job} takes a time that cannot be told, since the room in {bucket} is not known.")
+        }
         Duration::NoRoom => format!("{job} never ends: usual traffic leaves no room in {bucket}."),
     })
 }

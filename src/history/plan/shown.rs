@@ -2,14 +2,15 @@
 //! the past. Looking back, later headers can correct it.
 
 use super::bucket::Terms;
+use super::hidden::{Hidden, Levels, compare_levels, refill};
 use crate::history::rollup::Second;
 use crate::model::LimiterKind;
 
 const ROUNDS: usize = 40;
 /// A step may have had calls that were not captured. At first it is given this share of the mean step.
 const UNCAPTURED_GUESS: f64 = 0.15;
-/// A token bucket's busy spell lasts this many seconds at least. What a captured call stands for is learned from spells
-/// that hold this many steps in all.
+/// A token bucket's busy spell lasts this many seconds at least. Spells are compared with the captures if they hold
+/// this many steps in all.
 const SHORTEST_SPELL: Second = 10;
 const ENOUGH_STEPS: usize = 60;
 /// Large calls make spells, so the calls in them cost a little more than the usual call.
@@ -32,19 +33,17 @@ pub(super) struct Captured<'a> {
     /// What the calls of each step cost, or if `is_priced` is false, only in proportion to it.
     pub units: &'a [f64],
     pub is_priced: bool,
-    /// Whether the marked steps have much the same mix of clients as the others.
-    pub has_same_clients: &'a dyn Fn(&[bool]) -> bool,
 }
 
-pub(super) fn shown(headers: &Headers<'_>, captured: &Captured<'_>, terms: &Terms) -> Vec<f64> {
+/// What was spent at each step, and whether the captures account for it.
+pub(super) fn shown(headers: &Headers<'_>, captured: &Captured<'_>, terms: &Terms) -> (Vec<f64>, Hidden) {
     let has_headers = headers.used.iter().any(Option::is_some);
-    match (terms.limiter, terms.span(), terms.limit) {
+    let spent = match (terms.limiter, terms.span(), refill(terms)) {
         (Some(LimiterKind::SlidingLog), Some(window), _) if has_headers => from_log(headers, captured.units, window),
-        (Some(LimiterKind::TokenBucket), Some(window), Some(limit)) if has_headers => {
-            from_token_bucket(headers, captured, terms, limit / f64::from(window))
-        }
+        (_, _, Some(refill)) if has_headers => return from_token_bucket(headers, captured, terms, refill),
         _ => headers.spent.to_vec(),
-    }
+    };
+    (spent, Hidden::default())
 }
 
 /// What is used of a sliding log is the sum of its last window. Starting from the captures, each round scales each
@@ -69,29 +68,35 @@ fn from_log(headers: &Headers<'_>, captured: &[f64], window: Second) -> Vec<f64>
     spent
 }
 
-/// A token bucket shows all spending only in busy spells, when it is never full. Those tell what a captured call
-/// stands for, and that fills in the idle steps.
-fn from_token_bucket(headers: &Headers<'_>, calls: &Captured<'_>, terms: &Terms, refill: f64) -> Vec<f64> {
-    let Captured { units: captured, is_priced, has_same_clients } = *calls;
+/// A token bucket shows all spending only in busy spells, when it is never full. Where calls are missing, the idle steps
+/// get only what is certain.
+fn from_token_bucket(headers: &Headers<'_>, calls: &Captured<'_>, terms: &Terms, refill: f64) -> (Vec<f64>, Hidden) {
+    let Captured { units: captured, is_priced } = *calls;
     let (proven, is_busy) = busy_spells(headers, refill);
-    let ratio = |units: &[f64], busy: bool| {
-        let steps = || (0..units.len()).filter(|&step| is_busy[step] == busy);
-        let sum = |values: &[f64]| steps().map(|step| values[step]).sum::<f64>();
-        (steps().count() >= ENOUGH_STEPS && sum(captured) > 0.0).then(|| sum(units) / sum(captured))
+    let with_idle = |idle: &dyn Fn(usize) -> f64| -> Vec<f64> {
+        (0..proven.len()).map(|step| if is_busy[step] { proven[step] } else { idle(step) }).collect()
     };
-    let each = ratio(&proven, true).map(|ratio| ratio / SPELL_BIAS);
-    if is_priced && !terms.is_timed && each.is_none_or(|each| each < UNTIMED_MARGIN) {
-        return captured.to_vec();
+    // The agent's own estimate sees each call. Out of order, it can be too high.
+    let estimated = with_idle(&|step| headers.spent[step]);
+    if !is_priced {
+        let ordered = if terms.is_timed { estimated } else { with_idle(&|step| proven[step].min(headers.spent[step])) };
+        return (ordered, Hidden::default());
     }
-    // If the idle steps prove no more than was captured, the rest was spent by someone who came only in the spells.
-    let is_sampled = |each| each > UNCAPTURED_MARGIN && ratio(&proven, false) > Some(1.0);
-    let holds_when_idle = |&each: &f64| if is_priced { is_sampled(each) } else { has_same_clients(&is_busy) };
-    // The agent's own estimate sees each call, so it is better wherever it adds up. In order, it is never too high.
-    let agreeing = |each: f64| 0.9 * each..if terms.is_timed { f64::INFINITY } else { 1.1 * each };
-    let disagrees = |&each: &f64| ratio(headers.spent, false).is_none_or(|own| !agreeing(each).contains(&own));
-    let each = each.filter(holds_when_idle).filter(disagrees);
-    let idle = |step: usize| each.map_or(headers.spent[step], |each| each * captured[step]);
-    (0..proven.len()).map(|step| if is_busy[step] { proven[step] } else { idle(step) }).collect()
+    let busy = || (0..proven.len()).filter(|&step| is_busy[step]);
+    let in_spells = |values: &[f64]| busy().map(|step| values[step]).sum::<f64>();
+    let spells = (busy().count() >= ENOUGH_STEPS).then(|| in_spells(&proven) / in_spells(captured) / SPELL_BIAS);
+    let spells_agree = spells.map(|ratio| ratio < if terms.is_timed { UNCAPTURED_MARGIN } else { UNTIMED_MARGIN });
+    let seems_more = terms.is_timed && estimated.iter().sum::<f64>() > UNCAPTURED_MARGIN * captured.iter().sum::<f64>();
+    let levels = compare_levels(headers.times, headers.used, captured, terms, refill);
+    let lacks_calls = levels == Levels::Unexplained || spells_agree.map_or(seems_more, |agree| !agree);
+    let spent = match (lacks_calls || seems_more, terms.is_timed) {
+        (true, true) => with_idle(&|step| proven[step].max(captured[step])),
+        (true, false) => with_idle(&|step| captured[step]),
+        (false, true) => estimated,
+        (false, false) => captured.to_vec(),
+    };
+    let (is_in_doubt, is_confirmed) = (levels == Levels::InDoubt, spells_agree == Some(true));
+    (spent, Hidden { lacks_calls, is_in_doubt, is_confirmed, ..Hidden::default() })
 }
 
 /// The least that each step can have spent, and whether it is in a busy spell.

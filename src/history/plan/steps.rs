@@ -1,6 +1,7 @@
 //! A bucket's samples on one axis of steps, and what each client's calls cost.
 
 use super::bucket::Terms;
+use super::hidden::Hidden;
 use super::samples::{Calls, Count, Samples};
 use super::shown::{Captured, Headers, shown};
 use crate::history::rollup::Second;
@@ -21,6 +22,7 @@ pub(super) struct Table<'a> {
     pub times: Vec<Second>,
     /// What the headers show to have been spent at each step.
     pub shown: Vec<f64>,
+    pub hidden: Hidden,
     /// The most of the limit that any call found used.
     pub used: Vec<Option<f64>>,
     pub entries: Vec<Entry<'a>>,
@@ -64,12 +66,12 @@ impl<'a> Table<'a> {
             let steps = steps_of(&mut calls.iter().map(|calls| calls.at));
             entries.extend(steps.into_iter().zip(calls).map(|(step, calls)| Entry { step, client, calls }));
         }
-        let mut table = Self { times, shown: estimated, used, entries, clients: samples.clients.len() };
+        let mut table =
+            Self { times, shown: estimated, hidden: Hidden::default(), used, entries, clients: samples.clients.len() };
         let (prices, is_priced) = (table.mean_prices(), table.total(|_| true).priced > 0);
         let units = table.by_step(|entry| prices[entry.client].of(&entry.calls.served));
-        let captured =
-            Captured { units: &units, is_priced, has_same_clients: &|marked| table.has_same_clients(marked) };
-        table.shown = shown(&Headers { times: &table.times, spent: &table.shown, used: &table.used }, &captured, terms);
+        let headers = Headers { times: &table.times, spent: &table.shown, used: &table.used };
+        (table.shown, table.hidden) = shown(&headers, &Captured { units: &units, is_priced }, terms);
         table
     }
 
@@ -91,14 +93,6 @@ impl<'a> Table<'a> {
         let entries = self.entries.iter().filter(|entry| counts(entry.step));
         entries.for_each(|entry| totals[entry.client].add(&entry.calls.served));
         totals
-    }
-
-    fn has_same_clients(&self, marked: &[bool]) -> bool {
-        let [within, without] = [true, false].map(|wanted| {
-            let all = f64::from(self.total(|entry| marked[entry.step] == wanted).calls.max(1));
-            self.by_client(|step| marked[step] == wanted).into_iter().map(move |own| f64::from(own.calls) / all)
-        });
-        within.zip(without).all(|(one, other)| (one - other).abs() < 0.1)
     }
 
     /// Each client's mean cost, or where it gives none, everyone's.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::bucket::{HOUR, Terms};
 use super::demand::Demand;
 use super::estimate::estimate;
+use super::hidden::{Hidden, enough_limit};
 use super::histogram::Histogram;
 use super::samples::{MAX_CLIENTS, Samples};
 use crate::history::rollup::Second;
@@ -34,6 +35,8 @@ pub struct Summary {
     pub(super) clients: Vec<ClientSummary>,
     /// In order of time.
     pub(super) periods: Vec<Period>,
+    #[serde(deserialize_with = "Hidden::or_default")]
+    pub(super) hidden: Hidden,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -86,6 +89,8 @@ impl Summary {
                 others_peak: if is_alone { 0.0 } else { demand.peak(ends.clone(), window, others).units as f32 },
             }
         });
+        let reports = samples.spent.iter().filter_map(|spent| Some((spent.at, spent.used?.into())));
+        let enough_limit = enough_limit(reports, &period, terms);
         Some(Self {
             window,
             first,
@@ -106,6 +111,7 @@ impl Summary {
                 peak: peak.units as f32,
                 total: total as f32,
             }],
+            hidden: Hidden { enough_limit, ..demand.hidden },
         })
     }
 
@@ -118,6 +124,8 @@ impl Summary {
             return;
         }
         self.merge_clients(other);
+        let silence = other.first.saturating_sub(self.last).max(self.first.saturating_sub(other.last));
+        self.hidden.merge(other.hidden, silence <= self.window);
         if other.peak > self.peak {
             (self.peak, self.peak_at) = (other.peak, other.peak_at);
         }
@@ -148,17 +156,6 @@ impl Summary {
             }
             is_same
         });
-    }
-
-    /// Adds spending that neither the captures nor this bucket's headers showed.
-    pub(super) fn enlarge(&mut self, factor: f64) {
-        self.uncaptured += self.priced * (factor as f32 - 1.0);
-        [&mut self.total, &mut self.peak, &mut self.needed_limit].into_iter().for_each(|units| *units *= factor);
-        let periods = self.periods.iter_mut().flat_map(|period| [&mut period.peak, &mut period.total]);
-        let clients = (self.clients.iter_mut())
-            .flat_map(|own| [&mut own.total, &mut own.at_peak, &mut own.own_peak, &mut own.others_peak]);
-        periods.chain(clients).chain([&mut self.priced, &mut self.calls]).for_each(|units| *units *= factor as f32);
-        self.levels.enlarge(factor);
     }
 
     pub(super) fn client(&self, name: &Label) -> Option<&ClientSummary> {

@@ -32,6 +32,18 @@ fn count() -> impl Strategy<Value = Count> {
     })
 }
 
+#[test]
+fn a_summary_that_was_stored_without_what_is_hidden_is_read() {
+    let served = Calls { served: Count { calls: 1, priced: 1, units: 5 }, ..Calls::default() };
+    let samples = Samples { clients: [("web".into(), vec![served])].into(), ..Samples::default() };
+    let mut summary = summarize(samples, &terms(60, LimiterKind::TokenBucket));
+    let whole = postcard::to_stdvec(&summary).unwrap();
+    let shorter = whole.strip_suffix(postcard::to_stdvec(&summary.hidden).unwrap().as_slice()).unwrap();
+    assert_eq!(postcard::from_bytes::<Summary>(shorter).unwrap(), summary);
+    summary.hidden.lacks_calls = true;
+    assert_eq!(postcard::from_bytes::<Summary>(&postcard::to_stdvec(&summary).unwrap()).unwrap(), summary);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 128, ..ProptestConfig::default() })]
 

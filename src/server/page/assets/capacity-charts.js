@@ -17,7 +17,7 @@ const legend = (keys) =>
   html("ul", { class: "legend" }, ...keys.map(([name, text]) => html("li", { class: name }, text)));
 
 /** @type {(bucket: BucketPlan, chart: DemandChart) => Child} */
-export function demandChart({ limit, peak = 0 }, { step, points }) {
+export function demandChart({ limit, peak = 0, lower_bound: isLeast }, { step, points }) {
   const first = points[0][0];
   const span = points[points.length - 1][0] + step - first;
   const top = roundUp(Math.max(peak, limit ?? 0));
@@ -32,7 +32,11 @@ export function demandChart({ limit, peak = 0 }, { step, points }) {
   };
   const readout = (/** @type {number[]} */ [time, highest, mean]) => {
     const share = known(limit, (size) => `${ofLimit(highest / size)} of the limit`);
-    const text = dotted(instant(time).slice(0, step < DAY ? 16 : 10), `peak ${amount(highest)}`, share);
+    const text = dotted(
+      instant(time).slice(0, step < DAY ? 16 : 10),
+      `peak ${isLeast ? "≥" : ""}${amount(highest)}`,
+      share,
+    );
     const place = { class: "readout", x: at(x(time)), width: at(step / span), height: "100%" };
     return svg("rect", place, svg("title", {}, dotted(text, `mean ${amount(mean)}`)));
   };
@@ -40,13 +44,13 @@ export function demandChart({ limit, peak = 0 }, { step, points }) {
   const y = at(1 - (limit ?? 0) / top);
   return [
     legend([
-      ["demand-peak", `Peak of each ${step < DAY ? "hour" : "day"}`],
+      ["demand-peak", `Peak of each ${step < DAY ? "hour" : "day"}${isLeast ? ", at least" : ""}`],
       ["demand-mean", "Mean"],
       ["demand-over", "Above the limit"],
     ]),
     frame(
       "chart demand",
-      `Demand peaked at ${count(peak)}${known(limit, (size) => `, against a limit of ${count(size)}`)}`,
+      `Demand peaked at ${count(peak)}${isLeast ? " or more" : ""}${known(limit, (size) => `, against a limit of ${count(size)}`)}`,
       yAxis([0, top / 2, top].map(axisCount)),
       plot(
         bars("demand-peak", ([, highest]) => [0, highest]),

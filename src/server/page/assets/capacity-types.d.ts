@@ -15,6 +15,7 @@ interface BucketPlan {
   bucket: string;
   limit?: number;
   window?: number;
+  lower_bound?: boolean;
   peak?: number;
   p99?: number;
   p95?: number;

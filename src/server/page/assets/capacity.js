@@ -20,8 +20,25 @@ const keyOf = ({ provider, account, model, bucket }) => JSON.stringify([provider
 /** @type {(bucket: BucketPlan) => boolean} */
 const isOutgrown = ({ advised_limit: advised = 0, limit = Infinity }) => advised > limit;
 
+/** @type {(bucket: BucketPlan, figure: string) => string} */
+const atLeast = (bucket, figure) => (bucket.lower_bound && figure ? `≥${figure}` : figure);
+
 /** @type {(bucket: BucketPlan, units: number | undefined) => string} */
-const share = ({ limit }, units) => known(units, (value) => (limit ? ofLimit(value / limit) : amount(value)));
+const demand = (bucket, units) => atLeast(bucket, known(units, amount));
+
+/** @type {(bucket: BucketPlan, units: number | undefined) => string} */
+const share = (bucket, units) =>
+  bucket.limit && units !== undefined ? atLeast(bucket, ofLimit(units / bucket.limit)) : demand(bucket, units);
+
+/** That nothing is refused is only ever said when it is certain. @type {(bucket: BucketPlan) => string} */
+function refused(bucket) {
+  const text = known(bucket.refused_share, percent);
+  if (!bucket.lower_bound || !bucket.refused_share) return text;
+  return bucket.refused_share < 0.01 ? "some" : atLeast(bucket, text);
+}
+
+/** @type {(bucket: BucketPlan) => string} */
+const needed = (bucket) => (bucket.lower_bound ? "cannot tell" : known(bucket.needed_limit, amount));
 
 /** @type {(route: Route) => Promise<View>} */
 export async function capacityView(route) {
@@ -88,11 +105,11 @@ function details(bucket, chart) {
       [name, " ", verdictOf(bucket)],
       figures([
         ["Limit", known(limit, amount), per(window)],
-        ["Peak", share(bucket, peak), known(peak, amount)],
-        ["p99", share(bucket, bucket.p99), known(bucket.p99, amount)],
-        ["p95", share(bucket, bucket.p95), known(bucket.p95, amount)],
-        ["Would refuse", known(bucket.refused_share, percent), "at today's limit"],
-        ["Needed limit", known(bucket.needed_limit, amount), "refuses nothing"],
+        ["Peak", share(bucket, peak), demand(bucket, peak)],
+        ["p99", share(bucket, bucket.p99), demand(bucket, bucket.p99)],
+        ["p95", share(bucket, bucket.p95), demand(bucket, bucket.p95)],
+        ["Would refuse", refused(bucket), "at today's limit"],
+        ["Needed limit", needed(bucket), !bucket.lower_bound && "refuses nothing"],
         ["Backfill", backfill(bucket), bucket.backfill_bound_by && `held back by ${bucket.backfill_bound_by}`],
       ]),
       chart && demandChart(bucket, chart),
@@ -120,8 +137,8 @@ function listing({ buckets, total }, focus, route) {
       stacked(known(bucket.limit, amount), per(bucket.window)),
       share(bucket, bucket.peak),
       share(bucket, bucket.p95),
-      known(bucket.refused_share, percent),
-      known(bucket.needed_limit, amount),
+      refused(bucket),
+      needed(bucket),
       trendOf(bucket),
       ...(hasBackfill ? [backfill(bucket)] : []),
     ];
@@ -140,7 +157,7 @@ function listing({ buckets, total }, focus, route) {
 function verdictOf(bucket) {
   if (bucket.limit === undefined || bucket.advised_limit === undefined) return badge("none", "Cannot tell");
   if (!isOutgrown(bucket)) return badge("ok", "Has room");
-  return badge(bucket.refused_share ? "throttled" : "warning", `Ask for ${amount(bucket.advised_limit)}`);
+  return badge(bucket.refused_share ? "throttled" : "warning", `Ask for ${demand(bucket, bucket.advised_limit)}`);
 }
 
 /** @type {(bucket: BucketPlan) => Child} */

@@ -1,0 +1,91 @@
+//! A token bucket's refill hides what the captures miss. Then no verdict may rest on demand being no higher.
+
+use serde_json::{Value, json};
+
+use crate::provider::{Call, Kind, Ledger, peak, play, traffic, without_tokens};
+use crate::{number, plan, printed};
+
+fn sampled(captures: &[Value], share: f64, seed: u64) -> Vec<Value> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    captures.iter().filter(|_| random.f64() < share).cloned().collect()
+}
+
+/// The busiest minute asks for `load` times the limit of tokens, and for a fifth of the limit of requests.
+fn played(seed: u32, load: f64) -> (Vec<Call>, Vec<Value>) {
+    let rate = |at: f64| f64::from(1 + seed % 3) * if (200.0..400.0).contains(&at) { 1.5 } else { 0.7 };
+    let calls = traffic("web", 1_000.0, f64::from(600 + seed), rate);
+    let captures = play(&calls, Kind::TokenBucket, (5.0 * 60.0 * rate(300.0)).round(), (peak(&calls) / load).round());
+    (calls, captures)
+}
+
+#[test]
+fn sampled_or_tokenless_captures_give_no_wrong_all_clear_and_no_limit_that_is_too_small() {
+    let (mut captures, mut truths) = (Vec::new(), Vec::new());
+    for (seed, load) in (0..).zip([0.15, 0.3, 0.45, 0.6, 0.75, 0.9, 1.1, 1.5]) {
+        let (calls, whole) = played(seed, load);
+        let sample = |share| sampled(&whole, share, seed.into());
+        let senders = [whole.clone(), sample(0.3), without_tokens(whole.clone()), without_tokens(sample(0.3))];
+        for (sender, mut sent) in senders.into_iter().enumerate() {
+            sent.iter_mut().for_each(|capture| capture["account"] = truths.len().to_string().into());
+            captures.extend(sent);
+            truths.push((calls.clone(), sender, load));
+        }
+    }
+    let mut all_clears = 0;
+    for scale in [1.0, 2.0] {
+        let plan = plan(&captures, &format!("--scale {scale} --backfill 100000"));
+        assert_eq!(plan["total"], 2 * truths.len());
+        for bucket in plan["buckets"].as_array().unwrap() {
+            let (calls, sender, load) = &truths[bucket["account"].as_str().unwrap().parse::<usize>().unwrap()];
+            let is_tokens = bucket["bucket"] == "tokens";
+            let is_whole = *sender == 0;
+            // Without tokens, a sample may leave no trace in a bucket of requests that is four fifths idle.
+            if *sender == 3 && !is_tokens && bucket["lower_bound"].is_null() {
+                assert!(
+                    number(&bucket["limit"])
+                        > scale * peak(&calls.iter().map(|call| Call { tokens: 1.0, ..*call }).collect::<Vec<_>>())
+                );
+                continue;
+            }
+            let cost = |call: &Call| Call { tokens: scale * if is_tokens { call.tokens } else { 1.0 }, ..*call };
+            let calls: Vec<_> = calls.iter().map(cost).collect();
+            let refuses = |limit: &Value| Ledger::new(Kind::TokenBucket, number(limit)).refused_share(&calls) > 0.0;
+            let is_bound = bucket["lower_bound"] == true;
+            assert!(!(is_bound && is_whole) && (is_bound || is_whole || !is_tokens), "{bucket}");
+            if !is_bound {
+                assert!(!refuses(&bucket["needed_limit"]), "{bucket}");
+                assert!(is_whole || bucket["backfill_seconds"].is_null(), "{bucket}");
+                continue;
+            }
+            assert!(bucket["needed_limit"].is_null() && bucket["backfill_seconds"].is_null(), "{bucket}");
+            assert!(number(&bucket["peak"]) * scale <= 1.05 * peak(&calls), "{bucket}");
+            assert!(bucket["advised_limit"].as_f64().is_none_or(|ask| ask > number(&bucket["limit"])), "{bucket}");
+            assert!(*load < 1.0 || !is_tokens || bucket["advised_limit"].is_number(), "{bucket}");
+            assert!(bucket["enough_limit"].is_null() || !refuses(&bucket["enough_limit"]), "{bucket}");
+            if bucket["refused_share"] == 0 {
+                assert!(!refuses(&bucket["limit"]), "{bucket}");
+                all_clears += 1;
+            }
+        }
+    }
+    assert!(all_clears >= 20, "{all_clears}");
+}
+
+#[test]
+fn every_format_says_what_cannot_be_told_and_what_to_send() {
+    let sample = sampled(&played(1, 0.6).1, 0.3, 1);
+    let bucket = plan(&sample, "")["buckets"][0].take();
+    assert_eq!(json!([bucket["lower_bound"], bucket["refused_share"]]), json!([true, 0]));
+    for format in ["", "--markdown"] {
+        let text = printed(&sample, &format!("--backfill 1000 {format}"));
+        let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        for part in ["Whether there is room cannot be told.", "≥", "or more", "send every call", "a time that cannot"]
+        {
+            assert!(text.contains(part), "{part}: {text}");
+        }
+    }
+    let csv = printed(&sample, "--csv");
+    let row: std::collections::HashMap<String, String> =
+        csv::Reader::from_reader(csv.as_bytes()).deserialize().next().unwrap().unwrap();
+    assert_eq!(["lower_bound", "needed_limit", "advised_limit"].map(|name| row[name].as_str()), ["true", "", ""]);
+}
