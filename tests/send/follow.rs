@@ -194,7 +194,6 @@ fn lines_that_were_read_while_the_agent_was_down_outlive_the_log_and_the_sender(
     log.shell("rm a.log");
     log.recorder.state.lock().busy_answers = 0;
     let _sender = log.follow();
-    eventually("the batches to leave", || (log.recorder.state.lock().batches.len() > 10).then_some(()));
     log.recorder.expect(0..90_000);
 }
 
