@@ -68,7 +68,7 @@ pub fn run(minutes: usize) {
 fn disturb(agent: &Agent, collector: &Collector, sent: &Sent, is_done: &AtomicBool) {
     let mut rng = fastrand::Rng::with_seed(13);
     for round in (0..).take_while(|_| !is_done.load(Ordering::Relaxed)) {
-        let mut body = String::from("{\"status\": 200}\n{\"headers\": {\"broken\n<html>\n");
+        let mut body = String::from("{\"state\": 200}\n{\"headers\": {\"broken\n<html>\n");
         for index in 0..100 {
             let mut capture = TYPICAL.response(rng.u32(..TYPICAL.accounts), crate::support::now(), &mut rng).capture();
             capture[["account", "model", "client"][index % 3]] = json!(format!("made-up-{round}-{index}"));
