@@ -118,7 +118,8 @@ pub fn read(database: &Database) -> Result<Restored, Fault> {
             Record::Downtime(start, end) => tracker.note_downtime(start, end),
             Record::Rollup(scope, activity, bursts) => {
                 let (scope, activity, bursts) = (ScopeId::load(scope), Activity::load(activity), load_all(bursts));
-                tracker.absorb(&Rollup { scope, activity, bursts, dropped_refusals: 0 }, tracker.clock.unwrap_or(0.0));
+                let rollup = Rollup { scope, activity, bursts, ..Rollup::default() };
+                tracker.absorb(&rollup, tracker.clock.unwrap_or(0.0));
             }
             Record::Recent(scope, activity, updated, changed_from) => {
                 tracker.recent.insert(

@@ -31,7 +31,7 @@ fn sampled_or_tokenless_captures_give_no_wrong_all_clear_and_no_limit_that_is_to
             truths.push((calls.clone(), sender, load));
         }
     }
-    let mut all_clears = 0;
+    let (mut all_clears, mut unchecked) = (0, 0);
     for scale in [1.0, 2.0] {
         let plan = plan(&captures, &format!("--scale {scale} --backfill 100000"));
         assert_eq!(plan["total"], 2 * truths.len());
@@ -39,12 +39,9 @@ fn sampled_or_tokenless_captures_give_no_wrong_all_clear_and_no_limit_that_is_to
             let (calls, sender, load) = &truths[bucket["account"].as_str().unwrap().parse::<usize>().unwrap()];
             let is_tokens = bucket["bucket"] == "tokens";
             let is_whole = *sender == 0;
-            // Without tokens, a sample may leave no trace in a bucket of requests that is four fifths idle.
-            if *sender == 3 && !is_tokens && bucket["lower_bound"].is_null() {
-                assert!(
-                    number(&bucket["limit"])
-                        > scale * peak(&calls.iter().map(|call| Call { tokens: 1.0, ..*call }).collect::<Vec<_>>())
-                );
+            // Too few calls of a sample may overlap to show that it is one, and the plan must then say what it rests on.
+            if !is_whole && bucket["captured_only"] == true {
+                unchecked += 1;
                 continue;
             }
             let cost = |call: &Call| Call { tokens: scale * if is_tokens { call.tokens } else { 1.0 }, ..*call };
@@ -68,7 +65,34 @@ fn sampled_or_tokenless_captures_give_no_wrong_all_clear_and_no_limit_that_is_to
             }
         }
     }
-    assert!(all_clears >= 20, "{all_clears}");
+    assert!(all_clears >= 20 && unchecked <= 8, "{all_clears} {unchecked}");
+}
+
+/// Each call takes 40 ms of refill. The network delays each by up to as much again, which must not pass for missing calls.
+#[test]
+fn a_sample_of_a_mostly_full_bucket_is_told_from_every_call_however_they_come() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for (together, is_regular) in [(1, false), (1, true), (4, false)] {
+        let (mut calls, mut at) = (Vec::new(), 0.0);
+        while at < 900.0 {
+            at += f64::from(together) / 6.0 * if is_regular { 1.0 } else { -(1.0 - random.f64()).ln() };
+            calls.extend((0..together).map(|_| Call { at: at + 0.04 * random.f64(), client: "web", tokens: 100.0 }));
+        }
+        calls.sort_by(|a, b| a.at.total_cmp(&b.at));
+        let mut whole = play(&calls, Kind::TokenBucket, 1_500.0, 1e7);
+        whole.iter_mut().for_each(|capture| capture["duration_ms"] = random.u32(1..40).into());
+        let is_bound = |captures: &[Value]| plan(captures, "--bucket requests")["buckets"][0]["lower_bound"] == true;
+        assert!(!is_bound(&whole), "{together} {is_regular}");
+        // Calls that never meet leave no trace of each other.
+        assert!(is_regular || is_bound(&sampled(&whole, 0.6, 1)), "{together}");
+    }
+}
+
+#[test]
+fn a_bucket_too_idle_to_show_missing_calls_says_so() {
+    let calls = traffic("web", 100.0, 900.0, |_| 0.2);
+    let bucket = plan(&play(&calls, Kind::TokenBucket, 10_000.0, 1e7), "")["buckets"][0].take();
+    assert!(bucket["captured_only"] == true && bucket["findings"].to_string().contains("of the captured calls"));
 }
 
 #[test]

@@ -1,8 +1,9 @@
 //! How long a job takes if it spends only the room that usual traffic leaves.
 
 use super::bucket::{HOUR, WEEK};
+use super::past::Past;
 use super::query::Backfill;
-use super::what_if::{Outcome, Past};
+use super::what_if::Outcome;
 use crate::history::rollup::Second;
 use crate::model::{Label, Unit};
 

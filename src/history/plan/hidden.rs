@@ -45,11 +45,11 @@ impl Hidden {
         self.lacks_costs |= other.lacks_costs;
         self.enough_limit = self.enough_limit.zip(other.enough_limit).filter(|_| is_unbroken).map(|(a, b)| a.max(b));
     }
+}
 
-    /// A stored summary may end before this field.
-    pub fn or_default<'de, D: Deserializer<'de>>(stored: D) -> Result<Self, D::Error> {
-        Ok(Self::deserialize(stored).unwrap_or_default())
-    }
+/// For a field that a stored record may end before.
+pub(super) fn or_default<'de, T: Default + Deserialize<'de>, D: Deserializer<'de>>(stored: D) -> Result<T, D::Error> {
+    Ok(T::deserialize(stored).unwrap_or_default())
 }
 
 /// A limiter of unknown kind may be a token bucket.
@@ -82,9 +82,11 @@ pub(super) fn compare_levels(
     let rounding = if used.iter().flatten().all(is_round) { ROUNDED_TO / 2.0 } else { 0.0 };
     let step = f64::from(terms.step());
     let (mut level, mut end, mut unexplained) = (0.0_f64, 0.0, 0);
-    for ((&at, used), &units) in times.iter().zip(used).zip(captured) {
+    for (index, ((&at, used), &units)) in times.iter().zip(used).zip(captured).enumerate() {
         let highest = (level - refill * (f64::from(at) - end)).max(0.0) + units;
-        let surprise = used.filter(|&used| used > margin * highest.ceil() + rounding);
+        // A call that was sent just after this step may have reached the provider first.
+        let next = if times.get(index + 1) == Some(&(at + 1)) { captured[index + 1] } else { 0.0 };
+        let surprise = used.filter(|&used| used > margin * (highest + next).ceil() + rounding);
         unexplained += usize::from(surprise.is_some());
         // The samples may begin while the bucket is far from full, which is to count only once.
         let highest = surprise.unwrap_or(highest);

@@ -10,6 +10,8 @@ mod demand;
 mod estimate;
 mod hidden;
 mod histogram;
+mod overlaps;
+mod past;
 mod planner;
 mod query;
 mod refusals;

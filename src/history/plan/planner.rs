@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use super::advice::{self, LEAST_HISTORY, NEAR};
 use super::backfill::{self, Duration, Usual};
 use super::bucket::{BucketId, HOUR, Terms};
+use super::past::{Completeness, MOSTLY_CAPTURED, Past};
 use super::query::Query;
 use super::report::{BucketPlan, Plan};
 use super::summary::Summary;
-use super::what_if::{MOSTLY_CAPTURED, Outcome, Past, Records, what_if};
+use super::what_if::{Outcome, Records, what_if};
 use super::{sentences, timing, trend};
 use crate::history::rollup::Second;
 use crate::model::{BucketKey, Label, ScopeId};
@@ -32,14 +33,16 @@ pub fn plan(records: &dyn Records, query: &Query, mut budget: usize) -> anyhow::
             (budget, unplanned) = (budget.saturating_sub(outcome.replayed), unplanned - 1);
             let has_spent = |name| past.summaries.iter().any(|(kept, _)| kept.client(name).is_some());
             has_client |= query.client.as_ref().is_some_and(has_spent);
-            let usual = query.backfill.and_then(|_| Usual::new(past, &outcome, past.is_lower_bound(&pasts)));
-            planned.push((usual, past, outcome));
+            let completeness = past.completeness(&pasts);
+            let is_lower_bound = completeness == Completeness::LowerBound;
+            let usual = query.backfill.and_then(|_| Usual::new(past, &outcome, is_lower_bound));
+            planned.push((usual, past, outcome, completeness));
         }
-        for (_, past, outcome) in planned.iter().filter(|(_, past, _)| is_listed(past, query)) {
-            let spent = planned.iter().filter(|(_, other, _)| past.is_spent_with(&other.id));
+        for (_, past, outcome, completeness) in planned.iter().filter(|(_, past, ..)| is_listed(past, query)) {
+            let spent = planned.iter().filter(|(_, other, ..)| past.is_spent_with(&other.id));
             let spent: Vec<_> = spent.filter_map(|(usual, ..)| usual.as_ref()).collect();
             let backfill = query.backfill.and_then(|job| backfill::duration(job, &spent));
-            buckets.push(plan_bucket(past, past.is_lower_bound(&pasts), outcome, backfill, query));
+            buckets.push(plan_bucket(past, *completeness, outcome, backfill, query));
         }
     }
 
@@ -105,7 +108,7 @@ fn read(
 
 fn plan_bucket(
     past: &Past,
-    lower_bound: bool,
+    completeness: Completeness,
     outcome: &Outcome,
     backfill: Option<(Duration, &Label)>,
     query: &Query,
@@ -131,7 +134,8 @@ fn plan_bucket(
         plan.captured_share = captured.map(|share| (share * 100.0).round() / 100.0);
         plan.clients = advice::shares(&all, summaries());
         advise(&mut plan, &all, outcome, query);
-        if lower_bound {
+        plan.captured_only = completeness == Completeness::Unchecked;
+        if completeness == Completeness::LowerBound {
             keep_what_is_proved(&mut plan, &all, query);
         }
         if all.last - all.first < LEAST_HISTORY.0 || all.calls < LEAST_HISTORY.1 {

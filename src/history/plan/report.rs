@@ -48,6 +48,9 @@ sparse! {
         /// More may have been spent than can be seen, so each figure of demand is the least that it can be.
         #[serde(skip_serializing_if = "std::ops::Not::not")]
         lower_bound: bool,
+        /// The figures are of the captured calls, since the headers cannot show whether there were others.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        captured_only: bool,
         /// There is too little history for advice.
         #[serde(skip)]
         is_too_early: bool,

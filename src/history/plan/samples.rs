@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::bucket::{BucketId, HOUR, Terms};
-use crate::history::rollup::{Activity, Amounts, Caller, QuotaTrack, Rollup, Second};
+use super::hidden::or_default;
+use crate::history::rollup::{ARRIVALS_PER_SECOND, Activity, Amounts, Arrival, Caller, QuotaTrack, Rollup, Second};
 use crate::model::{Label, LimiterKind, OVERFLOW, Outcome, Unit};
 
 /// The clients that an hour keeps by name. The rest are joined.
@@ -15,6 +16,8 @@ pub(super) const MAX_CLIENTS: usize = 16;
 pub struct Samples {
     pub spent: Vec<Spent>,
     pub clients: BTreeMap<Label, Vec<Calls>>,
+    #[serde(deserialize_with = "or_default")]
+    pub arrivals: Vec<(Second, Arrival)>,
 }
 
 /// What the headers show that every consumer spent, whether it sends captures or not.
@@ -103,7 +106,9 @@ impl Batch {
             spent_with: spent_with.map(|other| other.key.bucket.clone()).collect(),
         };
         let (bucket, owner) = (quota.key.bucket.clone(), quota.key.owner.clone());
-        let samples = Samples { spent, clients: calls_by_client(callers, quota.unit) };
+        let seconds = rollup.arrivals.iter().filter(|(id, _)| *id == quota.id).flat_map(|(_, track)| track.cells());
+        let arrivals = seconds.flat_map(|cell| cell.tally.iter().map(|arrival| (cell.first, arrival))).collect();
+        let samples = Samples { spent, clients: calls_by_client(callers, quota.unit), arrivals };
         Self { id: BucketId { scope: rollup.scope.clone(), bucket, owner }, terms, samples }
     }
 }
@@ -155,6 +160,7 @@ impl Count {
 impl Samples {
     pub fn append(&mut self, other: Self) {
         self.spent.extend(other.spent);
+        self.arrivals.extend(other.arrivals);
         for (client, calls) in other.clients {
             self.clients.entry(client).or_default().extend(calls);
         }
@@ -165,6 +171,9 @@ impl Samples {
         let mut hours = BTreeMap::<Second, Self>::new();
         for spent in self.spent {
             hours.entry(spent.at / HOUR * HOUR).or_default().spent.push(Spent { at: spent.at % HOUR, ..spent });
+        }
+        for (at, arrival) in self.arrivals {
+            hours.entry(at / HOUR * HOUR).or_default().arrivals.push((at % HOUR, arrival));
         }
         for (client, calls) in self.clients {
             for run in calls.chunk_by(|a, b| a.at / HOUR == b.at / HOUR) {
@@ -178,6 +187,7 @@ impl Samples {
     /// Undoes [`Self::into_hours`] for one hour.
     pub fn starting_at(mut self, hour: Second) -> Self {
         self.spent.iter_mut().for_each(|spent| spent.at = spent.at.saturating_add(hour));
+        self.arrivals.iter_mut().for_each(|(at, _)| *at = at.saturating_add(hour));
         self.clients.values_mut().flatten().for_each(|calls| calls.at = calls.at.saturating_add(hour));
         self
     }
@@ -185,6 +195,9 @@ impl Samples {
     /// Leaves one sample for each step, in order of time, and a bounded number of clients.
     pub fn compact(&mut self, step: Second) {
         self.join_small_clients();
+        self.arrivals.sort();
+        let seconds = self.arrivals.chunk_by(|a, b| a.0 == b.0).filter(|_| step == 1);
+        self.arrivals = seconds.flat_map(|second| second.iter().take(ARRIVALS_PER_SECOND)).copied().collect();
         join_steps(
             &mut self.spent,
             step,

@@ -12,6 +12,8 @@ use crate::model::words::{self, count, duration, percent};
 const LOWER_BOUND: &str = "Demand may be higher: the captures do not account for all that was spent, and this limit's refill can \
     hide the rest. The room that is left and the needed limit cannot be told. For those, send every call that \
     spends it, with its tokens and duration, and plan from then on with --since.";
+const CAPTURED_ONLY: &str =
+    "These figures are of the captured calls. The headers cannot show whether there were others.";
 
 /// `buckets` are in order, tightest first.
 pub(super) fn conclusion(buckets: &[BucketPlan], query: &Query) -> String {
@@ -56,6 +58,7 @@ pub(super) fn findings(plan: &BucketPlan, query: &Query, backfill: Option<&(Dura
         peak(plan),
         strain(plan),
         plan.lower_bound.then(|| LOWER_BOUND.to_owned()),
+        plan.captured_only.then(|| CAPTURED_ONLY.to_owned()),
         plan.peak_hours
             .map(|hours| format!("Most days' peaks come from {:02}:00 to {:02}:00 UTC.", hours.from, hours.to)),
         clients(plan),

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::bucket::{HOUR, Terms};
 use super::demand::Demand;
 use super::estimate::estimate;
-use super::hidden::{Hidden, enough_limit};
+use super::hidden::{Hidden, enough_limit, or_default, refill};
 use super::histogram::Histogram;
+use super::overlaps::Overlaps;
 use super::samples::{MAX_CLIENTS, Samples};
 use crate::history::rollup::Second;
 use crate::model::Label;
@@ -35,8 +36,10 @@ pub struct Summary {
     pub(super) clients: Vec<ClientSummary>,
     /// In order of time.
     pub(super) periods: Vec<Period>,
-    #[serde(deserialize_with = "Hidden::or_default")]
+    #[serde(deserialize_with = "or_default")]
     pub(super) hidden: Hidden,
+    #[serde(deserialize_with = "or_default")]
+    pub(super) overlaps: Overlaps,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -91,6 +94,8 @@ impl Summary {
         });
         let reports = samples.spent.iter().filter_map(|spent| Some((spent.at, spent.used?.into())));
         let enough_limit = enough_limit(reports, &period, terms);
+        let calls = |at| steps.binary_search_by_key(&at, |step| step.at).map_or(0.0, |index| steps[index].calls);
+        let overlaps = refill(terms).map(|refill| Overlaps::new(&samples.arrivals, &period, refill, calls));
         Some(Self {
             window,
             first,
@@ -112,6 +117,7 @@ impl Summary {
                 total: total as f32,
             }],
             hidden: Hidden { enough_limit, ..demand.hidden },
+            overlaps: overlaps.unwrap_or_default(),
         })
     }
 
@@ -126,6 +132,7 @@ impl Summary {
         self.merge_clients(other);
         let silence = other.first.saturating_sub(self.last).max(self.first.saturating_sub(other.last));
         self.hidden.merge(other.hidden, silence <= self.window);
+        self.overlaps.merge(other.overlaps);
         if other.peak > self.peak {
             (self.peak, self.peak_at) = (other.peak, other.peak_at);
         }

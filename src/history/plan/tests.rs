@@ -38,7 +38,8 @@ fn a_summary_that_was_stored_without_what_is_hidden_is_read() {
     let samples = Samples { clients: [("web".into(), vec![served])].into(), ..Samples::default() };
     let mut summary = summarize(samples, &terms(60, LimiterKind::TokenBucket));
     let whole = postcard::to_stdvec(&summary).unwrap();
-    let shorter = whole.strip_suffix(postcard::to_stdvec(&summary.hidden).unwrap().as_slice()).unwrap();
+    let last_fields = postcard::to_stdvec(&(summary.hidden, summary.overlaps)).unwrap();
+    let shorter = whole.strip_suffix(last_fields.as_slice()).unwrap();
     assert_eq!(postcard::from_bytes::<Summary>(shorter).unwrap(), summary);
     summary.hidden.lacks_calls = true;
     assert_eq!(postcard::from_bytes::<Summary>(&postcard::to_stdvec(&summary).unwrap()).unwrap(), summary);

@@ -7,15 +7,12 @@ use std::ops::Range;
 
 use super::bucket::{BucketId, HOUR, Terms};
 use super::demand::Demand;
-use super::estimate::{MOSTLY, estimate};
-use super::hidden::{Hidden, can_hide};
+use super::estimate::estimate;
+use super::past::Past;
 use super::query::Query;
 use super::samples::Samples;
 use super::summary::Summary;
 use crate::history::rollup::Second;
-
-/// Clients' shares are of the captured calls. Below this share of all spending, the plan says so and blames nobody.
-pub(super) const MOSTLY_CAPTURED: f64 = 0.85;
 
 /// A stretch is replayed at once. It is an hour, or this many windows.
 const STRETCH_WINDOWS: Second = 60;
@@ -33,53 +30,6 @@ pub trait Records {
 
     /// Of the hours that overlap the period, in order of time.
     fn samples(&self, key: i64, period: Range<Second>) -> anyhow::Result<Samples>;
-}
-
-/// One bucket's past, within the period of a query.
-pub(super) struct Past {
-    pub key: i64,
-    pub id: BucketId,
-    pub terms: Terms,
-    /// In order of time, each with whether its samples are still kept.
-    pub summaries: Vec<(Summary, bool)>,
-}
-
-impl Past {
-    /// The share of the spending that the captures show. `None` if they do not say what calls cost.
-    pub fn captured_share(&self) -> Option<f64> {
-        let priced = self.sum(|summary| summary.priced.into());
-        (priced > 0.0).then(|| (1.0 - self.sum(|summary| summary.uncaptured.into()) / priced).max(0.0))
-    }
-
-    /// Whether more may have been spent than its summaries hold. `scope` has every bucket of its scope.
-    pub fn is_lower_bound(&self, scope: &[Self]) -> bool {
-        // Calls that one bucket shows to be missing are missing from all that they spend.
-        let spent = || scope.iter().filter(|other| other.id.owner == self.id.owner && self.is_spent_with(&other.id));
-        let any = |finding: fn(&Hidden) -> bool| spent().any(|other| other.has(finding));
-        let is_sampled = spent().filter_map(Self::captured_share).any(|share| share < MOSTLY_CAPTURED);
-        let is_in_doubt = any(|hidden| hidden.is_in_doubt) && !any(|hidden| hidden.is_confirmed);
-        can_hide(&self.terms) && (self.lacks_costs() || is_sampled || is_in_doubt || any(|hidden| hidden.lacks_calls))
-    }
-
-    fn has(&self, finding: fn(&Hidden) -> bool) -> bool {
-        self.summaries.iter().any(|(summary, _)| finding(&summary.hidden))
-    }
-
-    /// Only tokens are left to the captures to give.
-    fn lacks_costs(&self) -> bool {
-        let is_unpriced = self.sum(|summary| summary.priced.into()) < MOSTLY * self.sum(|summary| summary.total);
-        self.terms.unit.counts_tokens() && (is_unpriced || self.has(|hidden| hidden.lacks_costs))
-    }
-
-    fn sum(&self, units: fn(&Summary) -> f64) -> f64 {
-        self.summaries.iter().map(|(summary, _)| units(summary)).sum()
-    }
-
-    /// Whether a call that spends this bucket spends the other too.
-    pub fn is_spent_with(&self, other: &BucketId) -> bool {
-        let is_named = other.bucket == self.id.bucket || self.terms.spent_with.contains(&other.bucket);
-        is_named && (other.owner.is_empty() || other.owner == self.id.owner)
-    }
 }
 
 pub(super) struct Outcome {

@@ -2,6 +2,7 @@
 //! once rolls up like live traffic.
 
 mod activity;
+mod arrivals;
 mod backoff;
 mod burst;
 mod caller;
@@ -13,6 +14,7 @@ mod track;
 
 pub use crate::forecast::QUIET;
 pub use activity::Activity;
+pub use arrivals::{ARRIVALS_PER_SECOND, Arrival};
 pub use burst::{Burst, RefusalKey, Source, WaitTally};
 pub use caller::{Caller, Refusals};
 pub use quota::{EMPTY, FULL, QuotaId, QuotaTrack};

@@ -3,14 +3,15 @@
 use smallvec::SmallVec;
 
 use super::activity::Activity;
+use super::arrivals::{ARRIVALS_PER_SECOND, Arrival, Arrivals};
 use super::backoff::{Backoff, RetryTiming};
 use super::burst::{self, Burst, RefusalKey};
 use super::caller::FREE;
 use super::charges::{amount, amounts, is_too_large, refused};
 use super::quota::{EMPTY, QuotaId, QuotaTrack};
 use super::tallies::{Level, RetryStats};
-use super::track::{Second, second};
-use crate::model::{Call, Label, Now, Outcome, Phase, Reason, ScopeId, Unit, checksum};
+use super::track::{Second, Track, second};
+use crate::model::{Call, Label, LimiterKind, Now, Outcome, Phase, Reason, ScopeId, Unit, checksum};
 use crate::quota::Quota;
 
 /// A capture that is older than this when it arrives belongs to a backlog.
@@ -31,6 +32,8 @@ pub struct Rollup {
     pub bursts: Vec<Burst>,
     /// Refusals that are in no burst, for want of room.
     pub dropped_refusals: u64,
+    /// Of each token bucket of requests.
+    pub arrivals: Vec<(QuotaId, Track<Arrivals>)>,
 }
 
 /// Everything is on the steady clock.
@@ -49,6 +52,7 @@ struct Pending {
     activity: Activity,
     bursts: Vec<Burst>,
     dropped_refusals: u64,
+    arrivals: Vec<(QuotaId, Track<Arrivals>)>,
     new_cells: usize,
     /// How many times the length of its cells has been doubled.
     doublings: u32,
@@ -62,6 +66,7 @@ struct BucketMemo {
     limit: Option<f64>,
     id: QuotaId,
     total_spent: f64,
+    last_kept_arrival: f64,
 }
 
 impl Recorder {
@@ -84,10 +89,16 @@ impl Recorder {
             let bucket = &buckets[index];
             let (id, spent) = BucketMemo::advance(&mut self.memos, index, bucket);
             let level = Level { low: remaining(call, bucket), spent };
-            let is_new_second = pending.note_level(id, bucket, admitted, level);
+            // Headers describe the moment of admission, and the agent's own count the moment of the capture.
+            let at = if bucket.is_declared() { answered } else { admitted };
+            let is_new_second = pending.note_level(id, bucket, at, level);
             // A backlog has no ticks between its captures, so its warnings are noted here.
             if is_new_second && call.received >= bucket.last_seen && is_warning(bucket) {
                 pending.activity.note_warning(answered);
+            }
+            let (memo, sent) = (&mut self.memos[index], call.sent().0);
+            if bucket.unit == Unit::Requests && !memo.is_past_first_arrivals(sent) && call.is_served() {
+                memo.last_kept_arrival = pending.note_arrival(id, bucket, sent, level.low).unwrap_or(0.0);
             }
             quotas.push(id);
         }
@@ -129,7 +140,7 @@ impl Recorder {
 
     /// Takes what was recorded since the last drain, if anything was.
     pub fn drain(&mut self, scope: &ScopeId, now: Now) -> Option<Rollup> {
-        let Pending { mut activity, mut bursts, dropped_refusals, .. } = *self.pending.take()?;
+        let Pending { mut activity, mut bursts, dropped_refusals, mut arrivals, .. } = *self.pending.take()?;
         if let Some((_, latest)) = activity.extent() {
             self.backoffs.retain(|(_, backoff)| !backoff.is_over(latest.into()));
             self.backoffs.shrink_to_fit();
@@ -138,8 +149,9 @@ impl Recorder {
         if step != 0.0 {
             activity.shift(step as i32);
             bursts.iter_mut().for_each(|burst| burst.shift(step));
+            arrivals.iter_mut().for_each(|(_, track)| track.shift(step as i32));
         }
-        Some(Rollup { scope: scope.clone(), activity, bursts, dropped_refusals })
+        Some(Rollup { scope: scope.clone(), activity, bursts, dropped_refusals, arrivals })
     }
 
     /// Has the scope saved by the next drain, though no capture has come.
@@ -196,6 +208,20 @@ impl Pending {
         is_new
     }
 
+    /// Gives the time of the last arrival that is kept of that second, once there is no room for more.
+    fn note_arrival(&mut self, id: QuotaId, bucket: &Quota, sent: f64, remaining: f32) -> Option<f64> {
+        let is_wanted = bucket.kind() == Some(LimiterKind::TokenBucket) && remaining.is_finite() && self.doublings == 0;
+        let limit = bucket.limit.filter(|_| is_wanted)?;
+        let track = match self.arrivals.iter().position(|(known, _)| *known == id) {
+            Some(index) => &mut self.arrivals[index].1,
+            None => &mut self.arrivals.push_mut((id, Track::default())).1,
+        };
+        // The call itself took one.
+        track.note(second(sent), Arrivals::of(Arrival::new(sent, remaining < limit as f32 - 1.0)));
+        let cell = track.cells().last()?;
+        Some(f64::from(cell.first) + cell.tally.iter().nth(ARRIVALS_PER_SECOND - 1)?.seconds())
+    }
+
     fn note_refusal(&mut self, call: &Call<'_>, key: RefusalKey, bucket: Option<&Quota>, now: Now) {
         let mut refusal = Burst::new(call.received.0, key, call.retry_after);
         refusal.is_backlog = now.steady - call.received > BACKLOG_AGE;
@@ -210,6 +236,11 @@ impl Pending {
 }
 
 impl BucketMemo {
+    /// Spares most calls of a busy second the look-up of its arrivals.
+    fn is_past_first_arrivals(&self, sent: f64) -> bool {
+        sent >= self.last_kept_arrival && second(sent) == second(self.last_kept_arrival)
+    }
+
     /// The bucket's id, and what has been spent of it since the last call.
     #[inline]
     fn advance(memos: &mut Vec<Self>, index: usize, bucket: &Quota) -> (QuotaId, f32) {
@@ -221,7 +252,13 @@ impl BucketMemo {
             let spent = total_spent - std::mem::replace(&mut memo.total_spent, total_spent);
             return (memo.id, amount(spent));
         }
-        let memo = Self { tracked: Some(bucket.id), limit: bucket.limit, id: quota_id(bucket), total_spent };
+        let memo = Self {
+            tracked: Some(bucket.id),
+            limit: bucket.limit,
+            id: quota_id(bucket),
+            total_spent,
+            last_kept_arrival: 0.0,
+        };
         if memos.len() <= index {
             memos.reserve_exact(index + 1 - memos.len());
             memos.resize(index + 1, Self { tracked: None, ..memo });
