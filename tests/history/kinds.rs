@@ -69,7 +69,7 @@ fn a_greedy_client() {
                 0.02,
             );
             assert_near(&storm["spending"]["unseen_share"], 0.0, 0.03);
-            assert_near(&storm["quota"]["needed_limit"], truth.peak_demand(), 0.08 * truth.peak_demand());
+            assert_near(&storm["quota"]["needed_limit"], truth.peak_demand(), 0.1 * truth.peak_demand());
             assert_near(&storm["warned_at"], truth.start() - 35.0, 30.0);
             let before = storm["quota"]["headroom_before"].as_array().unwrap();
             let at = |seconds: u32| &before.iter().find(|point| point["seconds"] == seconds).unwrap()["headroom"];
@@ -119,7 +119,7 @@ fn a_retry_loop() {
         let worker = &client(&storm, "worker")["retries"];
         assert_eq!(worker["early"], worker["count"]);
         assert_eq!(client(&storm, "checkout")["retries"]["early"], 0);
-        assert_near(&storm["quota"]["needed_limit"], 13.0 * 60.0, 30.0);
+        assert_near(&storm["quota"]["needed_limit"], 13.0 * 60.0, 50.0);
         assert_eq!(storm["waits"], json!({"count": truth.refusals.len(), "min": 1.0, "mean": 1.0, "max": 1.0}));
     }
 }

@@ -252,3 +252,18 @@ fn a_concurrency_limit_is_blamed_on_the_slow_calls_and_not_on_the_many() {
     let storm = the_storm(&captures, "");
     assert_eq!((verdict(&storm), &storm["reason"]), (json!(["greedy_client", "export"]), &json!("concurrency")));
 }
+
+#[test]
+fn a_share_is_of_all_that_was_spent_though_the_first_capture_shows_no_fall() {
+    let capture = |at: f64, client, status, remaining, reset| {
+        let headers = json!({"x-ratelimit-limit-tokens": 30_000, "x-ratelimit-remaining-tokens": remaining,
+            "x-ratelimit-reset-tokens": reset});
+        let tokens = (status == 200).then_some(25_500);
+        json!({"provider": "openai", "time": EPOCH + at, "client": client, "status": status, "tokens": tokens, "headers": headers})
+    };
+    // In three seconds, 1,500 more tokens came back and were spent.
+    for (later, share) in [(0.1, "85%"), (3.0, "81%")] {
+        let storms = storms_in(&[capture(0.0, "batch", 200, 4_500, "51s"), capture(later, "web", 429, 0, "60s")], "");
+        assert!(storms[0]["conclusion"].to_string().contains(&format!("batch spent {share}")), "{}", storms[0]);
+    }
+}

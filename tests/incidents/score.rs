@@ -18,8 +18,9 @@ struct Score {
     judged: usize,
     full: usize,
     wrong: Vec<String>,
-    /// With full captures.
+    /// With full captures: the finding with the most refusals, and any other.
     untold: Vec<String>,
+    aftershock_untold: Vec<String>,
     false_early_retries: Vec<String>,
     /// Limits that were named, those that refuse a call on replay, and those over 1.25 times the busiest window.
     limits: usize,
@@ -75,6 +76,7 @@ impl Score {
             storms_in(&before, &config)
         };
         let has_outage = incident.models.iter().any(|(.., world)| world.outage.is_some());
+        let hasty: Vec<_> = incident.models.iter().filter(|(story, ..)| *story == Story::RetryLoop).collect();
         for ((story, culprit, world), ledger) in incident.models.iter().zip(&ledgers) {
             let found: Vec<&Value> =
                 storms.iter().flat_map(findings).filter(|finding| finding["model"] == world.model).collect();
@@ -88,13 +90,17 @@ impl Score {
             let is_full = incident.flaw == Flaw::None;
             (self.judged, self.full) = (self.judged + 1, self.full + usize::from(is_full));
             let detail = format!("{name}\n    {}", worst["conclusion"]);
+            let largest = found.iter().filter(|finding| finding["kind"] == worst["kind"]);
+            let largest = largest.max_by_key(|finding| finding["refused"].as_u64()).unwrap();
+            let is_largest_told = judge(*story, culprit, largest, has_outage) == Verdict::Right;
             match verdict {
                 Verdict::Wrong => self.wrong.push(detail),
+                Verdict::CannotTell if is_full && is_largest_told => self.aftershock_untold.push(detail),
                 Verdict::CannotTell if is_full => self.untold.push(detail),
                 _ => {}
             }
             let clients = found.iter().flat_map(|finding| finding["clients"].as_array().unwrap());
-            let mut patient = clients.filter(|part| *story != Story::RetryLoop || part["client"] != *culprit);
+            let mut patient = clients.filter(|part| hasty.iter().all(|(_, name, _)| part["client"] != *name));
             if patient.any(|part| part["retries"]["early"].as_u64() > Some(0)) {
                 self.false_early_retries.push(name.clone());
             }
@@ -148,6 +154,7 @@ fn score(seeds: Range<u64>) -> Score {
     for (title, list) in [
         ("wrong cause or culprit", &score.wrong),
         ("cannot tell, with full captures", &score.untold),
+        ("cannot tell of a smaller storm of the same incident", &score.aftershock_untold),
         ("early retries by a client that waited", &score.false_early_retries),
         ("needed limit refuses a call", &score.too_low),
         ("needed limit over 1.25 times the busiest window", &score.too_high),
@@ -160,11 +167,16 @@ fn score(seeds: Range<u64>) -> Score {
 }
 
 /// Each has evidence that points the wrong way, or too little of it.
+const MISLEADING: [u64; 28] = [
+    2022, 2076, 2125, 2180, 2182, 2210, 2408, 2469, 5005, 5128, 5371, 5605, 5630, 6113, 6621, 6771, 6935, 6993, 7020,
+    7190, 7202, 7596, 7774, 7901, 8131, 8890, 8922, 9484,
+];
+
 #[test]
 fn misleading_incidents_get_no_wrong_verdict() {
     let mut score = Score::default();
-    [2022, 2076, 2125, 2180, 2182, 2210, 2408, 2469].into_iter().for_each(|seed| score.add(seed));
-    assert!(score.judged >= 8);
+    MISLEADING.into_iter().for_each(|seed| score.add(seed));
+    assert!(score.judged >= MISLEADING.len());
     assert_eq!([score.wrong, score.false_early_retries].concat(), [""; 0]);
 }
 

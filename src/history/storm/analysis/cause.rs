@@ -27,10 +27,7 @@ pub(super) fn find(
     gaps: &[Gap],
     clients: &mut [ClientPart],
 ) -> (Cause, Option<Label>) {
-    let mut unaccounted = 0.0;
-    if let Some(demand) = demand {
-        let shares;
-        (shares, unaccounted) = demand.shares();
+    if let Some(shares) = demand.map(Demand::shares) {
         clients.iter_mut().for_each(|part| part.demand_share = shares.get(&part.client).copied());
     } else if group.reason == Some(Reason::Concurrency) {
         share_time_in_flight(group, clients);
@@ -57,26 +54,43 @@ pub(super) fn find(
 
     let asked = |part: &ClientPart| part.demand_share.unwrap_or(0.0);
     let top = clients.iter().filter(|part| part.demand_share.is_some()).max_by(|a, b| asked(a).total_cmp(&asked(b)));
-    let looping =
-        clients.iter().filter(|part| is_named(part) && retries::is_loop(part)).max_by_key(|part| part.refused);
+    // Refusals that no quota explains may be of several models, and the finding is about one.
+    let is_at_model = |part: &ClientPart| {
+        group.members.iter().any(|member| member.model == group.model && member.caller.client == part.client)
+    };
+    let looping = clients.iter().filter(|part| is_named(part) && retries::is_loop(part) && is_at_model(part));
+    let looping = looping.max_by_key(|part| part.refused);
     // Without retry counts, patient retries raise a call rate too. That alone convicts no client among many.
     let blame_loop = |part: &ClientPart| {
-        let has_evidence = part.retries.count.is_some() || part.share > 0.5;
+        let has_evidence = part.retries.count.is_some() || (part.share > 0.5 && breakdown.spending.coverage.is_none());
         if has_evidence { blame(Cause::RetryLoop, part) } else { (Cause::Unknown, None) }
     };
     let Some(top) = top else { return looping.map_or((Cause::Unknown, None), blame_loop) };
     // After a reset, whoever's old calls come back first gets most, which does not show who asked for too much.
-    let won_a_race = || asked(top) < OVERWHELMING && demand.is_some_and(|demand| demand.is_backlog(&top.client));
+    let backlog = |part: &ClientPart| asked(part) * demand.map_or(0.0, |demand| demand.backlog(&part.client));
+    let load_before = || demand.and_then(|demand| demand.load_before(&top.client));
+    let was_greedy = || asked(top) >= OVERWHELMING && load_before() >= Some(OVERWHELMING);
+    let won_a_race = || asked(top) - backlog(top) <= 0.5 && !was_greedy();
+    let unaccounted = 1.0 - clients.iter().map(asked).sum::<f64>();
+    let surge = demand.and_then(Demand::hidden_surge);
     let is_clear = asked(top) >= OVERWHELMING && top.retries.call_rate_growth < Some(RETRYING_GROWTH);
     let may_count_retries = top.refused > 0 && top.retries.count.is_none() && !is_clear;
     let is_steady = || asked(top) < OVERWHELMING && demand.is_some_and(|demand| is_steady(group, demand, top, clients));
     match looping {
         // Retries that pass for new calls make a victim look like the client that asked for most.
         _ if may_count_retries && asked(top) > 0.5 && top.share <= 0.5 => (Cause::Unknown, None),
-        Some(looping) if looping.client == top.client && asked(top) > 0.5 => blame(Cause::RetryLoop, top),
+        Some(looping) if looping.client == top.client && asked(top) > 0.5 => blame_loop(top),
         // Refusals alone do not show who emptied the quota.
         _ if demand.is_some() && clients.iter().all(|part| part.served == 0) => (Cause::Unknown, None),
-        _ if asked(top) > 0.5 && (!is_named(top) || won_a_race()) => (Cause::Unknown, None),
+        _ if asked(top) > 0.5
+            && (!is_named(top) || won_a_race() || surge.is_some_and(|client| *client != top.client)) =>
+        {
+            (Cause::Unknown, None)
+        }
+        // A sample can give anyone a slight lead.
+        _ if asked(top) < OVERWHELMING && breakdown.spending.coverage.is_some_and(|seen| seen < 0.5) => {
+            (Cause::Unknown, None)
+        }
         _ if asked(top) > 0.5 && !is_steady() => blame(Cause::GreedyClient, top),
         _ if unaccounted.max(breakdown.spending.unseen_share.unwrap_or(0.0)) > MOST_UNACCOUNTED => {
             (Cause::Unknown, None)
@@ -87,7 +101,9 @@ pub(super) fn find(
         }
         Some(looping) => blame_loop(looping),
         None if clients.iter().filter(|part| asked(part) > 0.0).count() < 2 => (Cause::Unknown, None),
-        None if demand.is_some_and(Demand::may_hide_a_surge) => (Cause::Unknown, None),
+        None if surge.is_some() => (Cause::Unknown, None),
+        // Calls left over from an earlier storm may all be one client's doing.
+        None if clients.iter().map(backlog).sum::<f64>() > MOST_UNACCOUNTED => (Cause::Unknown, None),
         None => (Cause::SharedDemand, None),
     }
 }

@@ -72,6 +72,10 @@ fn refit(group: &Group<'_>, by_client: &BTreeMap<Label, Spend>, unit: Unit, fit:
         return None;
     }
     let sparse_step = second(CALLS_PER_STEP * f64::from(group.end - group.since) / calls);
+    // A call is nearly always one request, so sparse calls are too little evidence that it is more.
+    if fit == Fit::Surcharges && unit == Unit::Requests && sparse_step > LONGEST_STEPS[0] {
+        return None;
+    }
     LONGEST_STEPS.into_iter().find_map(|longest_step| {
         let longest_step = if fit == Fit::Surcharges { longest_step.max(sparse_step) } else { longest_step };
         let mut samples = samples(group, &clients, unit, longest_step, fit)?;

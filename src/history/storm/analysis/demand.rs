@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::group::Group;
-use super::prices::Prices;
+use super::prices::{Estimate, Prices};
 use super::ran_out::RanOut;
 use super::spending::{Breakdown, Stated, share};
 use crate::history::rollup::{Amounts, Caller, Second, Track, second};
@@ -21,6 +21,8 @@ const MOST_UNSEEN: f64 = 0.1;
 const NEGLIGIBLE: f64 = 0.01;
 /// Calls are counted by the second, and by their sender's clock.
 const MARGIN: f64 = 1.005;
+/// This share of the captures can be lost without a trace.
+const LEAST_MISSING: f64 = 0.02;
 /// Where a call lay within its second is not known, so a window is taken to be that much longer, up to this share.
 const MOST_STRETCH: f64 = 0.2;
 /// A break in the refusals may be a loss of captures if this many were due in it, and it lasts no longer than this.
@@ -41,7 +43,7 @@ pub(super) struct Demand<'a> {
 
 impl<'a> Demand<'a> {
     /// `None` if what calls took from the quota is not known.
-    pub fn new(group: &'a Group<'a>, breakdown: &'a Breakdown) -> Option<Self> {
+    pub fn new(group: &'a Group<'a>, breakdown: &'a Breakdown, estimate: Estimate) -> Option<Self> {
         let quota = group.emptied_quota().filter(|quota| quota.track.unit == breakdown.spending.unit)?;
         if breakdown.stated == Stated::Disproved {
             return None;
@@ -50,7 +52,7 @@ impl<'a> Demand<'a> {
         let mut by_client = BTreeMap::<_, Vec<_>>::new();
         group.paying_callers().for_each(|caller| by_client.entry(&caller.client).or_default().push(caller));
         let priced = by_client.into_iter().map(|(client, callers)| {
-            let prices = Prices::new(group, breakdown, &callers, window);
+            let prices = Prices::new(group, breakdown, &callers, window, estimate);
             (client, (callers, prices))
         });
         let first =
@@ -86,33 +88,52 @@ impl<'a> Demand<'a> {
         callers.iter().map(|caller| caller.served.sum(first, last, |served| prices.of_served(served))).sum()
     }
 
-    /// Each client's share of the peak, and the share that is no client's. It took the whole limit to empty the quota.
-    pub fn shares(&self) -> (BTreeMap<Label, f64>, f64) {
+    /// Each client's share of the peak. It took the whole limit to empty the quota.
+    pub fn shares(&self) -> BTreeMap<Label, f64> {
         let asked: Vec<_> =
             self.clients.keys().map(|&client| (client.clone(), self.of_client(client, self.peak))).collect();
         let seen: f64 = asked.iter().map(|(_, units)| units).sum();
         let peak: f64 = self.total[self.bins.index(self.peak.0)..=self.bins.index(self.peak.1)].iter().sum();
         let total = peak.max(seen).max(self.limit());
-        (asked.into_iter().map(|(client, units)| (client, share(units, total))).collect(), share(total - seen, total))
+        asked.into_iter().map(|(client, units)| (client, share(units, total))).collect()
     }
 
-    /// Whether over half of the client's part in the peak went on retries of calls that it first made before.
-    pub fn is_backlog(&self, client: &Label) -> bool {
-        2.0 * self.first_attempts(client, self.peak) < self.of_client(client, self.peak)
+    /// The share of the client's part in the peak that went, or may have gone, on retries of calls from an earlier storm.
+    pub fn backlog(&self, client: &Label) -> f64 {
+        let Some((callers, prices)) = self.clients.get(client) else { return 0.0 };
+        let asked = self.of_client(client, self.peak);
+        if are_numbered(callers) {
+            return share(asked - self.first_attempts(client, self.peak), asked);
+        }
+        let (first, last) = (self.window_before().0, self.group.onset.saturating_sub(1));
+        let refused = callers.iter().map(|caller| caller.throttled.sum(first, last, |calls| prices.of_refused(calls)));
+        share(refused.sum(), asked)
     }
 
-    /// Where the window is not known, the peak may span many, and hide a client that took over at its end. This says
-    /// whether one spent over half of the last limit's worth before the first refusal.
-    pub fn may_hide_a_surge(&self) -> bool {
+    /// What the client's new calls asked for in the window before the peak, as a share of the limit.
+    pub fn load_before(&self, client: &Label) -> Option<f64> {
+        let is_known = self.clients.get(client).is_some_and(|(callers, _)| are_numbered(callers));
+        is_known.then(|| self.first_attempts(client, self.window_before()) / self.limit())
+    }
+
+    fn window_before(&self) -> (Second, Second) {
+        let last = self.peak.0.saturating_sub(1);
+        (last.saturating_sub(self.peak.1 - self.peak.0), last)
+    }
+
+    /// Where the window is not known, the peak may span many, and hide a client that took over at its end. This is
+    /// the one that spent over half of the last limit's worth before the first refusal.
+    pub fn hidden_surge(&self) -> Option<&Label> {
         if self.quota.window().is_some() {
-            return false;
+            return None;
         }
         let onset = self.group.onset;
         let spent = |first| self.clients.keys().map(move |client| self.spent(client, (first, onset)));
         let starts: Vec<Second> = (0..=self.bins.index(onset)).map(|index| self.bins.time(index)).collect();
         let enough = starts.partition_point(|&first| spent(first).sum::<f64>() >= self.limit());
         let first = starts[enough.saturating_sub(1)];
-        2.0 * spent(first).fold(0.0, f64::max) > spent(first).sum::<f64>().max(self.limit())
+        let total = spent(first).sum::<f64>().max(self.limit());
+        self.clients.keys().zip(spent(first)).find(|(_, own)| 2.0 * own > total).map(|(&client, _)| client)
     }
 
     /// 0 if it is not known.
@@ -135,10 +156,13 @@ impl<'a> Demand<'a> {
         let refusals = self.group.members.iter().map(|member| member.refusals.track.total());
         let is_unnumbered = refusals.into_iter().any(|refused| refused.numbered < refused.calls);
         let unseen = self.breakdown.spending.unseen_share.unwrap_or(0.0);
-        let is_known = unseen <= MOST_UNSEEN && doubtful <= NEGLIGIBLE * calls;
+        // Whoever else emptied the quota may have been refused too.
+        let captured: f64 = self.breakdown.by_client.values().map(|spend| spend.spent).sum();
+        let missing = unseen.max(self.lost_share(limit.window));
+        let is_known = missing <= MOST_UNSEEN && 2.0 * captured >= limit.size && doubtful <= NEGLIGIBLE * calls;
         // A size within the limit does not explain the refusals, so it is no answer.
         let above_limit = |size: f64| Some(size).filter(|&size| size > limit.size && size.is_finite());
-        let seen = 1.0 - unseen.max(self.lost_share(limit.window));
+        let seen = 1.0 - missing.clamp(LEAST_MISSING, MOST_UNSEEN);
         let enough = |demand: &[f64]| (self.lasting_size(limit, demand) * MARGIN / seen).floor();
         quota.needed_limit = is_known.then(|| enough(&self.total)).and_then(above_limit);
         quota.needed_limit_counts_retries = quota.needed_limit.is_some() && is_unnumbered;
@@ -209,10 +233,7 @@ impl<'a> Demand<'a> {
         let usual = refused.iter().sum::<f64>() / refused.iter().filter(|&&calls| calls > 0.0).count().max(1) as f64;
         let breaks = refused.split(|&calls| calls > 0.0).map(|empty| empty.len() as f64);
         let is_loss = |length: &f64| length * usual >= FEWEST_LOST && length * f64::from(bins.step) <= LONGEST_LOSS;
-        breaks
-            .filter(is_loss)
-            .map(|length| ((length + 1.0) * f64::from(bins.step) / window).min(MOST_UNSEEN))
-            .fold(0.0, f64::max)
+        breaks.filter(is_loss).map(|length| (length + 1.0) * f64::from(bins.step) / window).fold(0.0, f64::max)
     }
 
     /// Where the headers show more than the captures, they stand for what was served.
@@ -242,4 +263,12 @@ impl<'a> Demand<'a> {
             (*units, debt) = ((*units + debt).max(0.0), (*units + debt).min(0.0));
         }
     }
+}
+
+/// Whether their captures tell retries from new calls.
+fn are_numbered(callers: &[&Caller]) -> bool {
+    callers.iter().any(|caller| {
+        !caller.served_retries.cells().is_empty()
+            || caller.refusals.iter().any(|refusals| refusals.track.total().numbered > 0)
+    })
 }

@@ -2,6 +2,7 @@
 
 use super::demand::Demand;
 use super::group::Group;
+use super::prices::Estimate;
 use super::{cause, hidden, retries, spending, unknowns};
 use crate::history::rollup::{QUIET, Second};
 use crate::history::storm::evidence::StormEvidence;
@@ -17,14 +18,14 @@ pub(super) fn explain(evidence: &StormEvidence, group: &Group<'_>, downtime: &[G
     let has_restart =
         gaps.iter().any(|gap| gap.reason == GapReason::AgentDown && (group.first..group.last).contains(&gap.end));
     let breakdown = spending::break_down(group);
-    let demand = Demand::new(group, &breakdown);
+    let demand = Demand::new(group, &breakdown, Estimate::Likeliest);
     let mut clients = breakdown.clients();
     let retries = retries::attach(group, has_restart || breakdown.spending.coverage.is_some(), &mut clients);
     clients.sort_by(|a, b| b.spent.total_cmp(&a.spent).then(b.refused.cmp(&a.refused)));
     let (cause, culprit) = cause::find(group, &breakdown, demand.as_ref(), &gaps, &mut clients);
 
     let mut quota = group.quota.as_ref().map(|quota| quota.describe(group.onset));
-    if let Some((quota, demand)) = quota.as_mut().zip(demand.as_ref()) {
+    if let Some((quota, demand)) = quota.as_mut().zip(Demand::new(group, &breakdown, Estimate::Highest)) {
         demand.add_needed_limits(quota, culprit.as_ref());
         quota.culprit_takes_any_limit = cause == Cause::GreedyClient
             && culprit.as_ref().is_some_and(|client| cause::takes_any_limit(group, client));

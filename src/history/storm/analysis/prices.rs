@@ -12,6 +12,15 @@ const STANDARD_ERRORS: f64 = 2.5;
 /// With a larger margin than this share, too little is known to name a limit.
 const LARGEST_MARGIN: f64 = 0.18;
 
+/// How to price refused calls that do not say what they cost.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Estimate {
+    /// For blame, which must not follow from doubt.
+    Likeliest,
+    /// For a limit, which must not be too low.
+    Highest,
+}
+
 pub(super) struct Prices {
     unit: Unit,
     /// The costs in the captures are what the provider charged.
@@ -27,7 +36,7 @@ pub(super) struct Prices {
 
 impl Prices {
     /// `callers` are those of one client, and `window` is that of the limit.
-    pub fn new(group: &Group<'_>, breakdown: &Breakdown, callers: &[&Caller], window: f64) -> Self {
+    pub fn new(group: &Group<'_>, breakdown: &Breakdown, callers: &[&Caller], window: f64, estimate: Estimate) -> Self {
         let (unit, spend) = (breakdown.spending.unit, breakdown.by_client.get(&callers[0].client));
         let spend = spend.filter(|spend| spend.calls > 0.0);
         let is_stated =
@@ -36,7 +45,7 @@ impl Prices {
         let paid_share = spend.map_or(1.0, |spend| spend.calls / spend.served);
         let mut prices = Self { unit, is_stated, served, refused: served, is_reliable: served > 0.0, paid_share };
         if is_stated && unit != Unit::Requests {
-            prices.estimate_refused(group, callers, window);
+            prices.estimate_refused(group, callers, window, estimate);
         }
         prices
     }
@@ -66,7 +75,7 @@ impl Prices {
 
     /// A quota that is nearly empty serves small calls and refuses large ones, so those that it served say little of
     /// the rest. All of a client's calls together are taken to be like those before the first refusal.
-    fn estimate_refused(&mut self, group: &Group<'_>, callers: &[&Caller], window: f64) {
+    fn estimate_refused(&mut self, group: &Group<'_>, callers: &[&Caller], window: f64, estimate: Estimate) {
         let calm = |caller: &&'_ Caller| {
             let cells = caller.served.within(group.since.saturating_sub(LEAD_UP), group.onset).iter();
             let metered = cells.map(|cell| (f64::from(cell.tally.metered), cell.tally.cost(self.unit)));
@@ -77,6 +86,10 @@ impl Prices {
         let usual = cells.iter().map(|(_, units)| units).sum::<f64>() / calm_calls;
         if cells.len() < 2 || usual <= 0.0 {
             self.is_reliable = false;
+            return;
+        }
+        if estimate == Estimate::Likeliest {
+            self.refused = self.served.max(usual);
             return;
         }
         let squares: f64 = cells.iter().map(|(calls, units)| calls * (units / calls / usual - 1.0).powi(2)).sum();

@@ -16,10 +16,10 @@ const FEWEST_SECONDS: Second = 3;
 const LOOP_AMPLIFICATION: f64 = 3.5;
 const LOOP_GROWTH: f64 = 3.5;
 const FEWEST_LOOP_REFUSALS: u64 = 10;
-/// A brief loss of captures, which may leave no other trace, makes fewer than this share of retries look early.
-const STRAY_SHARE: f64 = 0.2;
-/// In a sample, fewer retries than this can all be matched with the wrong refusals by chance.
-const FEWEST_EARLY: u64 = 3;
+/// A brief loss of captures, which may leave no other trace, makes up to this many retries look early, and this share.
+const STRAYS: (u64, f64) = (3, 0.2);
+/// The same for a sample, which nothing rules out where no quota was seen to run out.
+const STRAYS_IN_A_SAMPLE: (u64, f64) = (10, 0.75);
 
 /// Fills in each client's refusals and retries, and returns those of all together. `clients` are sorted by name.
 /// `is_partial`: captures are known to be missing, or the agent restarted and forgot who had been asked to wait.
@@ -84,7 +84,8 @@ fn retries(group: &Group<'_>, callers: &[&Caller], is_partial: bool) -> Retries 
     let was_asked_to_wait = group.models.iter().any(|(_, evidence)| evidence.burst.waits.count > 0);
     // With a refusal missing, each later retry is matched with the wrong one and looks early.
     let (count, early) = (total(|cell| cell.retries), total(|cell| cell.early));
-    let may_be_stray = early < FEWEST_EARLY || (early as f64) < STRAY_SHARE * count as f64;
+    let (strays, stray_share) = if group.quota.is_some() { STRAYS } else { STRAYS_IN_A_SAMPLE };
+    let may_be_stray = early < strays || (early as f64) < stray_share * count as f64;
     let is_complete = !is_partial && total(|cell| cell.unmatched) == 0 && !may_be_stray;
     Retries {
         count: is_numbered.then_some(count),

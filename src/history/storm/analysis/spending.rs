@@ -84,16 +84,17 @@ pub(super) fn break_down(group: &Group<'_>) -> Breakdown {
 
     let sees_others = has_headers && stated == Stated::Believed;
     let seen: f64 = by_client.values().map(|spend| spend.spent).sum();
-    let total = if sees_others { seen.max(by_headers) } else { seen };
+    let unseen = if sees_others { (by_headers - seen).max(0.0) } else { 0.0 };
+    let spent_earlier = spent_before_captures(group).filter(|_| unit == wanted);
+    let total = seen + unseen + spent_earlier.map_or(0.0, |(_, units)| units);
     let spending = Spending {
         since: group.since.into(),
         unit,
         estimated: is_estimated || stated == Stated::Corrected,
         total: total.round(),
-        unseen_share: sees_others.then(|| share(total - seen, total)),
+        unseen_share: sees_others.then(|| share(unseen, total)),
         coverage,
     };
-    let spent_earlier = spent_before_captures(group).filter(|_| unit == wanted);
     let limit = quota.and_then(|quota| quota.track.limit).filter(|_| sees_others);
     let unexplained_fall = limit.map_or(0.0, |limit| share(fall, limit));
     Breakdown { spending, by_client, by_headers, spent_earlier, stated, unexplained_fall }
@@ -103,16 +104,21 @@ pub(super) fn break_down(group: &Group<'_>) -> Breakdown {
 /// checked against what holds for any: a quota is empty only if its whole limit was spent within the last window.
 fn spent_by_headers(group: &Group<'_>, unexplained_fall: f64) -> f64 {
     let Some(quota) = group.emptied_quota() else { return 0.0 };
-    let spent = quota.spent(group.since, group.end);
+    let spent = quota.spent(group.since, group.end) + first_calls(group).map_or(0.0, |first| first.unshown);
     let Some(limit) = quota.track.limit.filter(|_| quota.lowered_from.is_none()) else { return spent };
     let captured = |first, last| {
         let cost = |served: &Amounts| served.cost(quota.track.unit);
         group.paying_callers().map(|caller| caller.served.sum(first, last, cost)).sum::<f64>()
     };
     let is_window = quota.track.limiter != Some(LimiterKind::TokenBucket);
-    if is_window && captured(group.since, group.onset) >= WELL_METERED * limit {
+    let drained = captured(group.since, group.onset);
+    if is_window && drained >= WELL_METERED * limit {
         let captured = captured(group.since, group.end);
-        return if unexplained_fall > NOTABLE_PART * limit { captured + unexplained_fall } else { spent.min(captured) };
+        return match () {
+            () if unexplained_fall > NOTABLE_PART * limit => captured + unexplained_fall,
+            () if WELL_METERED * drained <= limit => captured,
+            () => spent.min(captured),
+        };
     }
     let window_start = quota.window().map(|window| group.onset.saturating_sub(second(window)));
     let watched = window_start.filter(|&start| is_window && quota.track.first_seen() <= start);
@@ -128,8 +134,7 @@ fn spent_by_headers(group: &Group<'_>, unexplained_fall: f64) -> f64 {
 /// Where the headers and the captures disagree, replaces what each client is said to have spent, if a fit can.
 fn check_stated(group: &Group<'_>, by_client: &mut BTreeMap<Label, Spend>, unit: Unit, by_headers: f64) -> Stated {
     let stated: f64 = by_client.values().map(|spend| spend.spent).sum();
-    // The first report has no earlier one to compare with, so the headers do not show what its call cost.
-    let most_spent = by_headers + first_sight(group).map_or(0.0, |(_, gone)| gone);
+    let most_spent = by_headers + first_calls(group).map_or(0.0, |first| first.earlier.max(0.0));
     let charges = if stated < (1.0 - LARGE_DISCREPANCY) * by_headers {
         costs::with_surcharges(group, by_client, unit)
     } else if most_spent < (1.0 - LARGE_DISCREPANCY) * stated {
@@ -149,15 +154,25 @@ fn first_sight<'a>(group: &'a Group<'_>) -> Option<(&'a Cell<Level>, f64)> {
     group.emptied_quota()?.first_sight().filter(|(cell, _)| cell.first >= group.since)
 }
 
-/// The part of the quota that its first reports showed to be gone, and that their own calls do not explain.
+/// What the quota's first reports showed to be gone, beyond any fall between them.
+struct FirstCalls {
+    at: Second,
+    /// Taken by their own calls, and by earlier ones.
+    unshown: f64,
+    earlier: f64,
+}
+
+fn first_calls(group: &Group<'_>) -> Option<FirstCalls> {
+    let ((cell, gone), unit) = (first_sight(group)?, group.quota.as_ref()?.track.unit);
+    let cost = |served: &Amounts| served.cost(unit);
+    let seen: f64 = group.paying_callers().map(|caller| caller.served.sum(cell.first, cell.last, cost)).sum();
+    let shown = f64::from(cell.tally.spent);
+    Some(FirstCalls { at: cell.first, unshown: (seen.min(gone) - shown).max(0.0), earlier: gone - seen.max(shown) })
+}
+
 fn spent_before_captures(group: &Group<'_>) -> Option<(Second, f64)> {
-    let quota = group.quota.as_ref()?;
-    let (cell, gone) = first_sight(group)?;
-    let callers = group.paying_callers();
-    let seen: f64 =
-        callers.map(|caller| caller.served.sum(cell.first, cell.last, |served| served.cost(quota.track.unit))).sum();
-    let unexplained = gone - seen.max(cell.tally.spent.into());
-    (unexplained > NOTABLE_PART * quota.track.limit?).then_some((cell.first, unexplained))
+    let (first, limit) = (first_calls(group)?, group.quota.as_ref()?.track.limit?);
+    (first.earlier > NOTABLE_PART * limit).then_some((first.at, first.earlier))
 }
 
 fn tally(group: &Group<'_>, unit: Unit) -> BTreeMap<Label, Spend> {

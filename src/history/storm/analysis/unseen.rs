@@ -28,7 +28,11 @@ struct Seen {
 
 pub(super) fn rules_out_sampling(group: &Group<'_>, unit: Unit) -> bool {
     let Some(quota) = group.emptied_quota() else { return false };
-    let (drain, drained) = (seen(group, unit, group.since, group.onset), quota.spent(group.since, group.onset));
+    // Only a token bucket can give more than its limit in one drain, whatever was believed of it at the time.
+    let most =
+        quota.limit().filter(|limit| limit.kind != LimiterKind::TokenBucket).map_or(f64::MAX, |limit| limit.size);
+    let (drain, drained) =
+        (seen(group, unit, group.since, group.onset), quota.spent(group.since, group.onset).min(most));
     let is_fixed = quota.track.limiter == Some(LimiterKind::FixedWindow);
     let refill_rate = quota.limit().map_or(f64::INFINITY, |limit| limit.size / limit.window);
     let first_seen = quota.family.iter().map(|quota| quota.first_seen()).min().unwrap_or(group.since);
@@ -41,7 +45,8 @@ pub(super) fn rules_out_sampling(group: &Group<'_>, unit: Unit) -> bool {
         let stretch = seen(group, unit, first, last);
         // Reports show all that is spent only within one fixed window. Otherwise they hide what came back meanwhile.
         let hidden = if is_fixed && first >= group.since { 0.0 } else { refill_rate * f64::from(last - first + 1) };
-        let touching = quota.family.iter().flat_map(|quota| quota.levels.within(first, last));
+        // Answers come out of order, so a call's cost may show in the second before or after it.
+        let touching = quota.family.iter().flat_map(|quota| quota.levels.within(first.saturating_sub(1), last + 1));
         let most_spent = touching.map(|cell| f64::from(cell.tally.spent)).sum::<f64>().max(hidden);
         let margin = 1.0 + TOLERANCE + STANDARD_ERRORS * (stretch.variance + drain.variance).sqrt();
         // Headers that show less than the captures were not being followed yet.
