@@ -1,7 +1,7 @@
 //! Gradual starts, so that the provider is not met by a herd. None of them makes a call miss its deadline.
 
 use crate::model::Steady;
-use crate::quota::Hold;
+use crate::quota::{Hold, Limit};
 
 /// Between the first calls after a Retry-After. The gap then halves again and again.
 const FIRST_GAP: f64 = 0.1;
@@ -63,11 +63,17 @@ pub struct FirstLook {
 impl FirstLook {
     /// The share that is held back at first, and for how long at most.
     const HELD: f64 = 0.8;
-    pub const LONGEST: f64 = 10.0;
-    pub const LONGEST_IF_BUSY: f64 = 30.0;
+    const LONGEST: f64 = 10.0;
+    const LONGEST_IF_BUSY: f64 = 30.0;
 
-    /// It is all let out over `seconds`.
-    pub fn held_back(&self, seconds: f64, now: Steady) -> f64 {
+    /// `reset` is that of a limiter whose kind is unproven.
+    pub fn held_back(&self, limit: Limit, reset: Option<Steady>, now: Steady) -> f64 {
+        let seconds = if self.remaining <= limit.size / 2.0 {
+            // Whoever spent the rest may be back at any time, so this is let out over longer, even if a reset loses some.
+            (limit.window / 2.0).min(Self::LONGEST_IF_BUSY)
+        } else {
+            (reset.map_or(limit.window, |reset| reset - self.since) / 2.0).min(Self::LONGEST)
+        };
         let progress = (now - self.since) / seconds.max(f64::MIN_POSITIVE);
         Self::HELD * self.remaining * (1.0 - progress).clamp(0.0, 1.0)
     }

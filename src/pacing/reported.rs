@@ -35,10 +35,14 @@ pub struct Reported {
 impl Reported {
     pub fn new(quota: &Quota) -> Option<Self> {
         let (cautious, reading) = quota.worst_case()?;
+        let mut captured = Limiter::with_transit(cautious.limit, usual_transit(cautious.limit.window));
+        if let Some(shadow) = quota.shadow().filter(|_| quota.kind() == Some(LimiterKind::SlidingLog)) {
+            shadow.spending.timeline().for_each(|(at, units)| captured.spend(at, units));
+        }
         Some(Self {
             cautious,
             reading,
-            captured: Limiter::with_transit(cautious.limit, usual_transit(cautious.limit.window)),
+            captured,
             unreported: VecDeque::new(),
             level: None,
             unseen: Unseen::default(),
@@ -163,14 +167,8 @@ impl Reported {
 
     /// What a cold start is still holding back.
     pub fn held_back(&self, now: Steady) -> f64 {
-        let Some(look) = self.first_look else { return 0.0 };
-        let Limit { size, window, .. } = self.limit();
-        if look.remaining <= size / 2.0 {
-            // Whoever spent the rest may be back at any time, so this is let out over longer, even if a reset loses some.
-            return look.held_back((window / 2.0).min(FirstLook::LONGEST_IF_BUSY), now);
-        }
         let reset = self.cautious.reset_by.filter(|_| self.cautious.is_stand_in);
-        look.held_back((reset.map_or(window, |reset| reset - look.since) / 2.0).min(FirstLook::LONGEST), now)
+        self.first_look.map_or(0.0, |look| look.held_back(self.limit(), reset, now))
     }
 
     /// For how long the level has gone unreported, and how long until the reset of a limiter that is unproven. Whatever it

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::reported::Reported;
-use crate::model::{Priority, Steady};
+use crate::model::{LimiterKind, Priority, Steady};
 use crate::quota::{Limit, Limiter, Quota, Traffic};
 
 /// Paced calls keep this much of a bucket, however much the others take.
@@ -14,6 +14,8 @@ pub const OUTAGE_PACE: f64 = 0.75;
 /// Beside other callers, paced calls do not run far ahead of an even pace: this part of the next minute's refill stays.
 /// A window that is spent early cannot make up for a surge, and holding back costs nothing by its end.
 const EVEN_PACE: f64 = 0.85;
+/// What a sliding log holds back is lost for good.
+const EVEN_PACE_OF_A_LOG: f64 = 0.7;
 const EVEN_PACE_SECONDS: f64 = 60.0;
 /// Calls that the provider admitted this long ago may be in no report yet.
 const SLOWEST_NEWS: f64 = 0.5;
@@ -68,7 +70,9 @@ impl Others {
         let limit = limiter.limit();
         let in_outage = if self.captured.is_empty() { 0.0 } else { OUTAGE_PACE * self.spare_rate(&limit) };
         let unreported = self.unseen.map_or(0.0, |unseen| unseen.rate() * self.unreported_seconds);
-        let evenly = if self.captured.is_empty() { 0.0 } else { EVEN_PACE * limit.rate() };
+        let is_log = limit.kind == LimiterKind::SlidingLog && self.until_reset.is_none();
+        let pace = if is_log { EVEN_PACE_OF_A_LOG } else { EVEN_PACE };
+        let evenly = if self.captured.is_empty() { 0.0 } else { pace * limit.rate() };
         let demand = |seconds: f64| {
             let most: f64 = self
                 .captured

@@ -79,6 +79,16 @@ impl Spending {
         self.last.remaining / self.model.size.max(f64::MIN_POSITIVE)
     }
 
+    /// What each span of the history spent, and when it ended, oldest first.
+    pub fn timeline(&self) -> impl Iterator<Item = (Steady, f64)> {
+        let spans = self.history.spans();
+        let start = self.closed_at - spans.iter().map(|span| f64::from(span.seconds)).sum::<f64>();
+        spans.iter().scan(start, |end, span| {
+            *end += span.seconds.into();
+            Some((*end, f64::from(span.spent).max(0.0)))
+        })
+    }
+
     pub(super) fn open_seconds(&self) -> f64 {
         self.last.at - self.closed_at
     }

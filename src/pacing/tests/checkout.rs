@@ -251,7 +251,7 @@ fn check(trouble: Trouble) {
     for (kind, is_random, least_used) in [
         (Kind::TokenBucket, true, 0.9),
         (Kind::FixedWindow, true, 0.9),
-        (Kind::SlidingLog, false, if trouble == Trouble::None { 0.9 } else { 0.85 }),
+        (Kind::SlidingLog, false, if trouble == Trouble::None { 0.9 } else { 0.88 }),
     ] {
         let (checkout, batch, used) = run(kind, trouble, is_random, 1);
         assert!(
