@@ -67,14 +67,16 @@ pub struct Args {
     config: ConfigFile,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Totals {
     accepted: u64,
     rejected: u64,
     dropped: u64,
-    /// Only a followed file has them.
+    /// Only a followed file has these two.
     #[serde(skip_serializing_if = "Option::is_none")]
     gaps: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    truncations: Option<u64>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -114,7 +116,8 @@ fn follow(
         delivered => delivered?,
     }
     let rejected = poster.tally.rejected + unread.rejected;
-    args.finish(&Totals { accepted: poster.tally.accepted, rejected, dropped: 0, gaps: Some(unread.gaps) })
+    let (gaps, truncations) = (Some(unread.gaps), Some(unread.truncations).filter(|&count| count > 0));
+    args.finish(&Totals { accepted: poster.tally.accepted, rejected, dropped: 0, gaps, truncations })
 }
 
 fn send_to_end(args: &Args, encoder: Encoder, mut poster: Poster) -> anyhow::Result<ExitCode> {
@@ -136,8 +139,12 @@ fn send_to_end(args: &Args, encoder: Encoder, mut poster: Poster) -> anyhow::Res
         accepted => error.context(format!("stopped after {accepted} captures")),
     })?;
     let rejected = poster.tally.rejected + unreadable.load(Ordering::Relaxed);
-    let code =
-        args.finish(&Totals { accepted: poster.tally.accepted, rejected, dropped: outbox.dropped(), gaps: None });
+    let code = args.finish(&Totals {
+        accepted: poster.tally.accepted,
+        rejected,
+        dropped: outbox.dropped(),
+        ..Totals::default()
+    });
     if !was_signalled {
         reader.join().expect("the reader does not panic")?;
     } else if !args.follow {
@@ -193,6 +200,9 @@ fn summary(totals: &Totals) -> String {
     }
     if let Some(gaps @ 1..) = totals.gaps {
         text += &format!(", {} where lines may be lost", plural(gaps, "gap"));
+    }
+    if let Some(truncations) = totals.truncations {
+        text += &format!(", through {} of the log", plural(truncations, "truncation"));
     }
     text
 }

@@ -86,7 +86,7 @@ fn a_file_is_followed_through_rotation_and_truncation() {
     await_responses(&agent, 6);
     sender.signal(Signal::TERM);
     assert!(sender.wait().success());
-    assert!(sender.log().ends_with("sent 6 captures\n"), "{}", sender.log());
+    assert!(sender.log().ends_with("sent 6 captures, through 1 truncation of the log\n"), "{}", sender.log());
 }
 
 #[test]
@@ -211,7 +211,7 @@ fn a_file_that_is_gone_without_a_copy_is_reported_once_as_a_gap() {
     log.recorder.expect((0..10).chain(20..30));
     let said = stop(sender, 1);
     assert!(said.contains(&format!("any lines after byte {} of it are lost", lines(0..10).len())), "{said}");
-    assert!(said.ends_with(", 1 gap where lines may be lost\n"), "{said}");
+    assert!(said.ends_with(", 1 gap where lines may be lost, through 1 truncation of the log\n"), "{said}");
     stop(log.follow(), 0);
 }
 

@@ -1,11 +1,12 @@
 //! Real nginx and real logrotate, while the sender and the agent are killed at random.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use flate2::read::GzDecoder;
 use rustix::process::Signal;
 use tempfile::TempDir;
 
@@ -19,8 +20,6 @@ struct Nginx {
     process: Process,
     folder: TempDir,
     port: u16,
-    /// How many calls it has served. No call is made while this is locked.
-    calls: Mutex<u32>,
 }
 
 impl Nginx {
@@ -39,7 +38,7 @@ impl Nginx {
         let mut command = Command::new(tool("nginx"));
         let process =
             Process::listening(command.args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(folder.path()), port);
-        Self { process, folder, port, calls: Mutex::new(0) }
+        Self { process, folder, port }
     }
 
     fn log(&self) -> PathBuf {
@@ -57,40 +56,37 @@ impl Nginx {
     fn call_during(&self, meanwhile: impl FnOnce()) -> u32 {
         let (is_over, http) = (AtomicBool::new(false), support::http());
         std::thread::scope(|scope| {
-            scope.spawn(|| {
-                while !is_over.load(Ordering::Relaxed) {
-                    let mut calls = self.calls.lock();
-                    let url = format!("http://127.0.0.1:{}/{calls}", self.port);
+            let caller = scope.spawn(|| {
+                let call = |number: &u32| {
+                    let url = format!("http://127.0.0.1:{}/{number}", self.port);
                     assert_eq!(http.get(url).send().unwrap().status(), 204, "{}", self.process.log());
-                    *calls += 1;
-                    drop(calls);
                     std::thread::sleep(Duration::from_millis(1));
-                }
+                };
+                (0..).take_while(|_| !is_over.load(Ordering::Relaxed)).inspect(call).count() as u32
             });
             let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(meanwhile));
             is_over.store(true, Ordering::Relaxed);
             result.unwrap();
-        });
-        *self.calls.lock()
+            caller.join().unwrap()
+        })
     }
 
-    /// A line that is written between the copy and the truncation is in neither file, so no call is made then.
-    fn rotate_between_calls(&self) {
-        let calls = self.calls.lock();
-        let last = format!("\"/{}\"", calls.saturating_sub(1));
-        let log = || std::fs::read_to_string(self.log()).unwrap();
-        // nginx writes a line just after it answers.
-        let _ = (0..50).find(|_| {
-            log().contains(&last) || {
-                std::thread::sleep(Duration::from_millis(5));
-                false
-            }
-        });
-        self.rotate();
+    /// The calls whose lines are in the log or in a rotated copy.
+    fn calls_on_disk(&self) -> BTreeSet<u32> {
+        let paths = std::fs::read_dir(&self.folder).unwrap().map(|entry| entry.unwrap().path());
+        let read = |path: PathBuf| match std::fs::read(&path).unwrap() {
+            bytes if path.extension().unwrap() == "gz" => std::io::read_to_string(GzDecoder::new(&*bytes)).unwrap(),
+            bytes => String::from_utf8(bytes).unwrap(),
+        };
+        let is_log =
+            |path: &PathBuf| path.is_file() && path.file_name().unwrap().to_str().unwrap().starts_with("a.log");
+        let text = paths.filter(is_log).map(read).collect::<Vec<_>>().join("\n");
+        let number = |line: &str| line.split_once("\"/")?.1.split_once('"')?.0.parse().ok();
+        text.lines().filter(|line| line.starts_with('{') && line.ends_with('}')).filter_map(number).collect()
     }
 }
 
-fn survives(rotation: &str, rotate: fn(&Nginx), kills_agent: bool) {
+fn survives(rotation: &str, kills_agent: bool) {
     let (nginx, mut random) = (Nginx::start(rotation), fastrand::Rng::with_seed(21));
     let mut agent = Agent::start();
     let recorder = Recorder::start(State { agent: Some(agent.url.clone()), ..State::default() });
@@ -102,7 +98,7 @@ fn survives(rotation: &str, rotate: fn(&Nginx), kills_agent: bool) {
             match (random.u8(..10), sender.take()) {
                 (0..4, running) => {
                     sender = running;
-                    rotate(&nginx);
+                    nginx.rotate();
                 }
                 (4..8, Some(running)) => said += &running.log(),
                 (_, None) => sender = Some(start_sender()),
@@ -117,13 +113,23 @@ fn survives(rotation: &str, rotate: fn(&Nginx), kills_agent: bool) {
                 }
             }
         }
+        // A line after the last rotation shows when nginx has written them all.
+        eventually("a new line", || (nginx.log().metadata().unwrap().len() > 0).then_some(()));
     });
     let mut sender = sender.unwrap_or_else(start_sender);
-    recorder.expect(0..calls);
+    // nginx writes a line just after it answers.
+    let on_disk =
+        eventually("the last line", || Some(nginx.calls_on_disk()).filter(|kept| kept.contains(&(calls - 1))));
+    let delivered = || BTreeSet::from_iter(recorder.numbers());
+    eventually("the lines", || delivered().is_superset(&on_disk).then_some(()));
     eventually("the last sender to start", || sender.log().contains("following").then_some(()));
     sender.signal(Signal::TERM);
-    assert!(sender.wait().success() && !said.contains("no copy beside it"), "{said}{}", sender.log());
-    recorder.expect(0..calls);
+    assert!(sender.wait().success(), "{}", sender.log());
+    said += &sender.log();
+    assert!(!said.contains("no copy beside it"), "{said}");
+    assert_eq!(said.contains("was truncated"), rotation != RENAME, "{said}");
+    // Only a truncation destroys lines, and a running sender reads some of those in time.
+    recorder.expect(if rotation == RENAME { (0..calls).collect() } else { delivered() });
     if !kills_agent {
         await_responses(&agent, calls);
     }
@@ -133,15 +139,15 @@ const RENAME: &str = "create\ncompress\ndelaycompress\npostrotate\nkill -USR1 PI
 
 #[test]
 fn rotation_by_rename_loses_nothing() {
-    survives(RENAME, Nginx::rotate, true);
+    survives(RENAME, true);
 }
 
 #[test]
 fn rotation_by_copytruncate_loses_nothing_that_is_in_a_file() {
-    survives("copytruncate\ncompress", Nginx::rotate_between_calls, true);
+    survives("copytruncate\ncompress", true);
 }
 
 #[test]
 fn the_agent_counts_each_line_once_however_often_the_sender_is_killed() {
-    survives(RENAME, Nginx::rotate, false);
+    survives(RENAME, false);
 }

@@ -80,6 +80,8 @@ pub struct Log {
     next_scan: Instant,
     /// Files that disappeared before they were known to be finished.
     pub gaps: u64,
+    /// Each destroys whatever was written since the rotation made its copy.
+    pub truncations: u64,
 }
 
 impl Log {
@@ -94,6 +96,7 @@ impl Log {
             current: None,
             next_scan: Instant::now(),
             gaps: 0,
+            truncations: 0,
         }
     }
 
@@ -146,14 +149,11 @@ impl Log {
                 Some(_) if is_over => (progress.is_finished, self.files[index].file) = (true, None),
                 Some(_) => *last_at_end = Some(Instant::now()),
                 None => {
-                    info!(
-                        "{} was truncated; any line written just before that, and in no copy, is lost",
-                        self.path.display()
-                    );
                     progress.is_finished = last_at_end.is_some_and(|time| time.elapsed() < CAUGHT_UP_FOR);
                     // What was read is now in a copy, if anywhere, and the file starts again.
                     let restarted = Tracked::new(Position::default(), progress.inode, self.files[index].file.take());
                     self.files.push(restarted);
+                    self.note_truncation();
                     self.scan();
                     return self.read();
                 }
@@ -185,11 +185,27 @@ impl Log {
         match self.files.iter_mut().rev().filter(|_| is_first).find(is_resumed) {
             Some(tracked) => (tracked.progress.inode, tracked.file) = (inode, Some(file)),
             None => {
+                let was_read = |old: &Progress| old.inode == inode && !old.is_finished && !old.position.is_blank();
+                if is_first && self.files.iter().any(|old| was_read(&old.progress)) && self.was_there_before(&file) {
+                    self.note_truncation();
+                }
                 self.files.retain(|old| !old.progress.position.is_blank() || old.progress.inode != inode);
                 self.files.push(Tracked::new(Position::default(), inode, Some(file)));
             }
         }
         Ok(true)
+    }
+
+    /// Whether it is older than the checkpoint. A new file can have the inode of one that was deleted.
+    fn was_there_before(&self, file: &File) -> bool {
+        let created = file.metadata().and_then(|file| file.created());
+        let saved = self.scratch.metadata().and_then(|folder| folder.modified());
+        matches!((created, saved), (Ok(created), Ok(saved)) if created < saved)
+    }
+
+    fn note_truncation(&mut self) {
+        self.truncations += 1;
+        warn!("{} was truncated; any line written just before that, and in no copy, is lost", self.path.display());
     }
 
     fn is_being_made(&self) -> bool {

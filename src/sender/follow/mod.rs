@@ -38,6 +38,7 @@ pub struct Unread {
     pub rejected: u64,
     /// Times that an unknown number of lines was lost.
     pub gaps: u64,
+    pub truncations: u64,
 }
 
 /// The side that delivers.
@@ -86,7 +87,7 @@ impl Follower {
         let result = self.read_until_stopped(encoder);
         self.backlog.has_stopped.store(true, SeqCst);
         self.backlog.has_changed.notify_one();
-        result.map(|()| Unread { rejected: self.rejected, gaps: self.log.gaps })
+        result.map(|()| Unread { rejected: self.rejected, gaps: self.log.gaps, truncations: self.log.truncations })
     }
 
     fn read_until_stopped(&mut self, encoder: &Encoder) -> anyhow::Result<()> {
