@@ -19,15 +19,15 @@ from scoring import HORIZON, Calibration, Score, Truth
 
 FITTED = Path("src/forecast/fitted.rs")
 FITTING_SEEDS = (101, 102, 103)
-SCORING_SEEDS = (1, 2)
+SCORING_SEEDS = (3, 4)
 # What a second of each kind of demand counts for in the fit.
 # Simulated storms come with signs, so the last seconds in which a warning is of use count for more there.
 WEIGHTS = {
     "production": {"weight": 1.0, "last_chance_weight": 1.0},
-    "simulated": {"weight": 2.6, "last_chance_weight": 2.5},
-    "unusual": {"weight": 0.07, "last_chance_weight": 1.0},
+    "simulated": {"weight": 2.0, "last_chance_weight": 1.5},
+    "unusual": {"weight": 0.2, "last_chance_weight": 1.0},
 }
-LEVELS = (0.05, 0.08, 0.1, 0.12, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
+LEVELS = (0.05, 0.1, 0.12, 0.13, 0.14, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7)
 
 
 def demands(traces: Path, half: slice) -> dict[str, Callable[[int], list[Scenario]]]:

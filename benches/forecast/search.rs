@@ -30,7 +30,7 @@ impl<'a> Search<'a> {
     pub fn start(&self) -> Vec<f64> {
         let start = |name: &str| match name {
             "current_z" | "free_base" => 4.0,
-            "usual_z" | "rise_ramp" => 1.0,
+            "usual_z" | "ramp" => 1.0,
             _ => 0.0,
         };
         self.names.iter().map(|name| start(name)).collect()

@@ -11,9 +11,8 @@ use super::supply::Flow;
 /// The fitted numbers. Most are log-odds for each unit of the [`Evidence`] that they are named after.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Weights {
-    // How much of a rise is taken to go on.
-    pub rise_ramp: f64,
-    pub rise_lately: f64,
+    // How much of a ramp is taken to go on.
+    pub ramp: f64,
     // That the current rate outruns the supply,
     pub current_z: f64,
     // and that it lasts long enough to.
@@ -23,18 +22,19 @@ pub struct Weights {
     pub lasts_load: f64,
     pub lasts_doubt: f64,
     pub lasts_silence: f64,
+    pub lasts_staleness: f64,
+    pub lasts_swings: f64,
     pub lasts_reserve: f64,
     // That usual demand outruns the supply.
-    pub usual_base: f64,
     pub usual_z: f64,
     pub usual_windows: f64,
-    pub usual_sliding_log: f64,
-    pub usual_load: f64,
+    pub usual_log: f64,
+    pub usual_log_headroom: f64,
     pub usual_bursts: f64,
     pub usual_age: f64,
     // That the current rate is the better guide of the two.
     pub guide_base: f64,
-    pub guide_swings: f64,
+    pub guide_bursts: f64,
     pub guide_age: f64,
     pub guide_growth: f64,
     pub guide_refused: f64,
@@ -56,7 +56,7 @@ pub struct Risk {
 impl Weights {
     pub fn risk(&self, seen: &Evidence) -> Risk {
         let ramp = seen.ramp_rise * chance(seen.ramp_evidence / 2.0);
-        let rate = seen.current.rate + self.rise_ramp * ramp + self.rise_lately * seen.rise_lately;
+        let rate = seen.current.rate + self.ramp * ramp;
         let current = seen.supply.shortfall(Flow { rate, ..seen.current });
         let lasts = self.lasts_base
             + self.lasts_age * seen.age
@@ -64,22 +64,22 @@ impl Weights {
             + self.lasts_load * seen.load
             + self.lasts_doubt * seen.doubt
             + self.lasts_silence * seen.silence
+            + self.lasts_staleness * seen.staleness
+            + self.lasts_swings * seen.swings
             + self.lasts_reserve * seen.reserve;
         let if_current = chance(self.current_z * heavy_tailed(current.z)) * chance(lasts);
 
         let if_usual = chance(
-            self.usual_base
-                + self.usual_z * heavy_tailed(seen.usual.z)
+            self.usual_z * heavy_tailed(seen.usual.z)
                 + self.usual_windows * seen.supply.windows.ln()
-                + self.usual_sliding_log * seen.is_sliding_log
-                + self.usual_load * seen.usual_load
+                + seen.is_sliding_log * (self.usual_log + self.usual_log_headroom * seen.headroom)
                 + self.usual_bursts * seen.bursts
                 + self.usual_age * seen.age,
         );
 
         let guide = chance(
             self.guide_base
-                + self.guide_swings * seen.swings
+                + self.guide_bursts * seen.bursts
                 + self.guide_age * seen.age
                 + self.guide_growth * seen.growth
                 + self.guide_refused * seen.refused,

@@ -15,8 +15,10 @@ const LEAST_DISPERSION: f64 = 0.003;
 /// its highest recent rate.
 const REMOTE_HEADROOM: f64 = 0.3;
 const REMOTE_Z: f64 = 4.0;
-/// What counts for a half: readings that failed to come, horizons since a refusal, and headroom at a floor.
+/// What counts for a half: readings that failed to come, horizons since a reading and since a refusal, and headroom at
+/// a floor.
 const HALF_SILENT: f64 = 5.0;
+const HALF_STALE: f64 = 1.0 / 12.0;
 const HALF_REFUSED: f64 = 5.0;
 const HALF_RESERVE: f64 = 0.1;
 /// More drains to one floor than this prove no more.
@@ -26,15 +28,14 @@ const MOST_DRAINS: f64 = 3.0;
 #[derive(Clone, Debug)]
 pub struct Evidence {
     pub supply: Supply,
+    pub headroom: f64,
 
     /// Demand since it last changed.
     pub current: Flow,
     /// What a ramp would add to that rate by the middle of the horizon, and the evidence that there is one.
     pub ramp_rise: f64,
     pub ramp_evidence: f64,
-    /// How much higher the rate was in the last quarter of a horizon than in the whole of it: in units a second, and as
-    /// a share.
-    pub rise_lately: f64,
+    /// The rate in the last quarter of a horizon, beside that in the whole of it.
     pub growth: f64,
     /// For how long the current rate has held, and how much of the horizon it takes to empty the quota.
     pub age: f64,
@@ -43,12 +44,12 @@ pub struct Evidence {
     pub load: f64,
     /// The standard error of the current rate, beside that rate.
     pub doubt: f64,
-    /// How long calls have stayed away.
+    /// How long calls have stayed away beside their usual gap, and how old the newest reading is.
     pub silence: f64,
+    pub staleness: f64,
 
     /// Of demand as it has been over the last four horizons.
     pub usual: Shortfall,
-    pub usual_load: f64,
     /// How much more demand varies over a quarter of a horizon, and over a whole one, than from second to second.
     pub bursts: f64,
     pub swings: f64,
@@ -77,18 +78,18 @@ impl Evidence {
         let (supply, ramp) = (Supply::new(situation), demand.ramp(RAMP_LENGTH * horizon));
         let floor = record.floor_under(spending.headroom(), now);
         Self {
+            headroom: spending.headroom(),
             current: flow,
             ramp_rise: ramp.map_or(0.0, |ramp| ramp.rate + ramp.slope * horizon / 2.0 - current.rate),
             ramp_evidence: ramp.map_or(0.0, |ramp| ramp.evidence),
-            rise_lately: (short - middle).max(0.0),
             growth: share(short, middle),
             age: share(current.seconds, horizon),
             distance: situation.eta(flow.rate).map_or(1.0, |eta| (eta / horizon).min(1.0)),
             load: share(flow.rate, sustained),
             doubt: share(current.error, current.volume),
             silence: share(idle, HALF_SILENT * spending.noise.gap()),
+            staleness: share(situation.age, HALF_STALE * horizon),
             usual: supply.shortfall(usual_flow),
-            usual_load: share(middle, sustained),
             bursts: share(bursts, 2.0 * flow.dispersion),
             swings: share(swings, 2.0 * flow.dispersion),
             is_sliding_log: (spending.model.kind == Some(LimiterKind::SlidingLog)).into(),
