@@ -2,9 +2,16 @@
 
 use std::path::PathBuf;
 
+use crate::agent::wall_time;
 use crate::config;
+use crate::history::storm::parse_instant;
 use crate::settings::Settings;
 pub use crate::settings::duration::parse as duration;
+
+/// A time, or an age that is counted back from now.
+pub fn instant(text: &str) -> Result<f64, &'static str> {
+    parse_instant(text, wall_time())
+}
 
 /// For a command whose output is always JSON, so that a script can pass `--json` to all of them.
 #[derive(clap::Args)]

@@ -6,15 +6,13 @@ use std::time::Duration;
 
 use anstyle::Style;
 
-use super::options::ConfigFile;
+use super::options::{self, ConfigFile};
 use super::remote::AgentAddress;
 use super::report::captures::read_in_order;
 use super::status::table::{self, Column};
-use crate::agent::wall_time;
 use crate::dialect::Dialects;
 use crate::history::plan::{Backfill, Batch, Plan, Query, parse_amount, parse_scale, render};
 use crate::history::rollup::{Rollup, second};
-use crate::history::storm::parse_instant;
 use crate::model::{Label, words};
 use crate::replay::Rollups;
 use crate::store::OfflinePlanner;
@@ -34,10 +32,10 @@ pub struct Args {
     /// Captures, an access log, curl output or a HAR file, or `-` for standard input [default: ask the agent]
     file: Option<PathBuf>,
     /// An age such as 90d, or a UTC time [default: 30d, or the whole file]
-    #[arg(long, value_name = "WHEN", value_parser = instant)]
+    #[arg(long, value_name = "WHEN", value_parser = options::instant)]
     since: Option<f64>,
     /// An age or a UTC time [default: now]
-    #[arg(long, value_name = "WHEN", value_parser = instant)]
+    #[arg(long, value_name = "WHEN", value_parser = options::instant)]
     until: Option<f64>,
     /// Only this provider's buckets
     #[arg(long, value_name = "NAME")]
@@ -76,10 +74,6 @@ pub struct Args {
     agent: AgentAddress,
     #[command(flatten)]
     config: ConfigFile,
-}
-
-fn instant(text: &str) -> Result<f64, &'static str> {
-    parse_instant(text, wall_time())
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {

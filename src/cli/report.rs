@@ -8,11 +8,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use self::captures::{FileSummary, read_in_order};
-use super::options::ConfigFile;
+use super::options::{self, ConfigFile};
 use super::remote::AgentAddress;
 use crate::agent::wall_time;
 use crate::dialect::Dialects;
-use crate::history::storm::{Listing, Order, Query, markdown, parse_instant};
+use crate::history::storm::{Listing, Order, Query, markdown};
 use crate::model::{Label, words};
 use crate::replay::Review;
 
@@ -30,10 +30,10 @@ pub struct Args {
     /// Captures, an access log, curl output or a HAR file, or `-` for standard input [default: ask the agent]
     file: Option<PathBuf>,
     /// An age such as 12h, or a UTC time [default: 24h, or the whole file]
-    #[arg(long, value_name = "WHEN", value_parser = instant)]
+    #[arg(long, value_name = "WHEN", value_parser = options::instant)]
     since: Option<f64>,
     /// An age or a UTC time [default: now]
-    #[arg(long, value_name = "WHEN", value_parser = instant)]
+    #[arg(long, value_name = "WHEN", value_parser = options::instant)]
     until: Option<f64>,
     /// Only this provider's storms
     #[arg(long, value_name = "NAME")]
@@ -48,10 +48,6 @@ pub struct Args {
     agent: AgentAddress,
     #[command(flatten)]
     config: ConfigFile,
-}
-
-fn instant(text: &str) -> Result<f64, &'static str> {
-    parse_instant(text, wall_time())
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {

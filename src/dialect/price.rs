@@ -44,24 +44,35 @@ impl Prices {
             (call.charge, call.tokens_used) = (call.usage, None);
             return;
         }
-        let (price, usage) = (self.of(row, &call.scope), call.usage.believable());
+        call.usage = call.usage.believable();
+        let (price, usage) = (self.of(row, &call.scope), call.usage);
         call.tokens_used = tokens_used(price, usage);
         if call.is_free {
             call.charge =
                 Usage { tokens: Some(0.0), input_tokens: Some(0.0), output_tokens: Some(0.0), ..Usage::default() };
         } else {
             let has_run = call.status.is_some() && !call.outcome.is_refusal();
-            call.charge = charge(price, usage, has_run);
+            call.charge = charge(price, usage, has_run).believable();
         }
     }
+}
+
+fn stated_input(usage: Usage) -> Option<f64> {
+    usage.input_tokens.or_else(|| Some((usage.tokens? - usage.output_tokens?).max(0.0)))
+}
+
+/// Whether the stated input includes the cached tokens. It cannot if it is smaller than they are.
+fn includes_cache(price: Price, usage: Usage) -> bool {
+    let cached = usage.cache_read_tokens.unwrap_or(0.0) + usage.cache_write_tokens.unwrap_or(0.0);
+    (usage.input_includes_cache || !price.input_excludes_cache)
+        && stated_input(usage).or(usage.tokens).is_none_or(|input| input >= cached)
 }
 
 /// The same from every source. A provider that states cached tokens apart has its writes counted and its reads left out.
 fn tokens_used(price: Price, usage: Usage) -> Option<f64> {
     let total = usage.total()?;
     let (reads, writes) = (usage.cache_read_tokens.unwrap_or(0.0), usage.cache_write_tokens.unwrap_or(0.0));
-    let is_folded_in = usage.input_includes_cache && usage.input_tokens.unwrap_or(total) >= reads + writes;
-    Some(match (price.input_excludes_cache && reads + writes > 0.0, is_folded_in) {
+    Some(match (price.input_excludes_cache && reads + writes > 0.0, includes_cache(price, usage)) {
         (false, _) => total,
         (true, true) => (total - reads).max(0.0),
         (true, false) if usage.tokens.is_some() && usage.input_tokens.is_none() => total,
@@ -75,10 +86,7 @@ fn charge(price: Price, usage: Usage, has_run: bool) -> Usage {
     // Some sources log a refused call as one with no output.
     let output = output_tokens.filter(|output| has_run || *output > 0.0);
     let (reads, writes) = (usage.cache_read_tokens.unwrap_or(0.0), usage.cache_write_tokens.unwrap_or(0.0));
-    let stated_input = usage.input_tokens.or_else(|| Some((usage.tokens? - output_tokens?).max(0.0)));
-    // Input that is smaller than the cached tokens cannot include them.
-    let includes_cache = (usage.input_includes_cache || !price.input_excludes_cache)
-        && stated_input.is_none_or(|input| input >= reads + writes);
+    let (stated_input, includes_cache) = (stated_input(usage), includes_cache(price, usage));
     let cached_in_input = if includes_cache { reads + writes } else { 0.0 };
     let cache_charge = reads * price.cache_read + writes * price.cache_write;
     let input_tokens = stated_input.map(|input| input - cached_in_input + cache_charge);

@@ -52,7 +52,6 @@ impl Engine {
 
     /// Takes one observation, and returns its scope's slot. Its account is filled in if that is known from others.
     pub fn apply(&mut self, observation: &mut Observation, now: Now) -> usize {
-        (observation.usage, observation.charge) = (observation.usage.believable(), observation.charge.believable());
         let received = now.to_steady(believable_time(observation, now.wall));
         let slot = self.scopes.slot_of(observation, received, now.steady);
         let mut call = Call::new(observation, received);
