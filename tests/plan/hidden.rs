@@ -113,3 +113,17 @@ fn every_format_says_what_cannot_be_told_and_what_to_send() {
         csv::Reader::from_reader(csv.as_bytes()).deserialize().next().unwrap().unwrap();
     assert_eq!(["lower_bound", "needed_limit", "advised_limit"].map(|name| row[name].as_str()), ["true", "", ""]);
 }
+
+#[test]
+fn a_backfill_has_no_time_while_the_window_of_a_bucket_that_it_spends_is_unknown() {
+    let mut captures = play(&traffic("web", 1_000.0, 900.0, |_| 1.0), Kind::FixedWindow, 500.0, 1e6);
+    let backfill = |captures: &[Value]| plan(captures, "--bucket requests --backfill 1000")["buckets"][0].take();
+    assert!(backfill(&captures)["backfill_seconds"].is_number());
+    for capture in &mut captures {
+        capture["headers"]["x-ratelimit-remaining-tokens"] = 900_000.into();
+        capture["headers"].as_object_mut().unwrap().remove("x-ratelimit-reset-tokens");
+    }
+    let bucket = backfill(&captures);
+    assert!(bucket["backfill_seconds"].is_null(), "{bucket}");
+    assert!(bucket["findings"].to_string().contains("the room in tokens is not known"), "{bucket}");
+}

@@ -32,12 +32,12 @@ pub(super) enum Duration {
     TooLarge,
     /// Usual traffic leaves no room.
     NoRoom,
-    /// Usual traffic is only known as a lower bound.
+    /// A limit or its window is not known, or usual traffic only as a lower bound.
     Unknown,
 }
 
 impl Usual {
-    /// `None` if the limit is unknown.
+    /// `None` if the limit or its window is unknown.
     pub fn new(past: &Past, outcome: &Outcome, is_lower_bound: bool) -> Option<Self> {
         let (limit, window) = (past.terms.limit?, past.terms.span()?);
         let summaries = || past.summaries.iter().map(|(summary, _)| summary);

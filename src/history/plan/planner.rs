@@ -40,8 +40,11 @@ pub fn plan(records: &dyn Records, query: &Query, mut budget: usize) -> anyhow::
         }
         for (_, past, outcome, completeness) in planned.iter().filter(|(_, past, ..)| is_listed(past, query)) {
             let spent = planned.iter().filter(|(_, other, ..)| past.is_spent_with(&other.id));
-            let spent: Vec<_> = spent.filter_map(|(usual, ..)| usual.as_ref()).collect();
-            let backfill = query.backfill.and_then(|job| backfill::duration(job, &spent));
+            let usual = spent.map(|(usual, other, ..)| usual.as_ref().ok_or(&other.id.bucket));
+            let backfill = query.backfill.and_then(|job| match usual.collect::<Result<Vec<_>, _>>() {
+                Ok(spent) => backfill::duration(job, &spent),
+                Err(unknown) => Some((Duration::Unknown, unknown)),
+            });
             buckets.push(plan_bucket(past, *completeness, outcome, backfill, query));
         }
     }
