@@ -127,3 +127,22 @@ fn a_backfill_has_no_time_while_the_window_of_a_bucket_that_it_spends_is_unknown
     assert!(bucket["backfill_seconds"].is_null(), "{bucket}");
     assert!(bucket["findings"].to_string().contains("the room in tokens is not known"), "{bucket}");
 }
+
+#[test]
+fn guessing_what_refused_calls_cost_does_not_lift_a_lower_bound_above_the_truth() {
+    for seed in 0..8_u32 {
+        let rate = |at: f64| if (200.0..260.0).contains(&at) { 10.0 } else { 1.0 };
+        let calls = traffic("web", 1_000.0, f64::from(600 + seed), rate);
+        let mut captures = without_tokens(play(&calls, Kind::TokenBucket, 10_000.0, (peak(&calls) / 2.2).round()));
+        assert!(captures.iter().any(|capture| capture["status"] == 429));
+        let mut random = fastrand::Rng::with_seed(seed.into());
+        for capture in &mut captures {
+            let latency = if capture["status"] == 429 { 0.0 } else { 20.0 * random.f64().powi(2) };
+            (capture["time"], capture["duration_ms"]) = ((number(&capture["time"]) + latency).into(), Value::Null);
+        }
+        let plan = plan(&captures, "");
+        let bucket = plan["buckets"].as_array().unwrap().iter().find(|bucket| bucket["bucket"] == "tokens").unwrap();
+        let over_truth = number(&bucket["peak"]) / peak(&calls);
+        assert!(bucket["lower_bound"] == true && (0.9..=1.0).contains(&over_truth), "{over_truth}: {bucket}");
+    }
+}

@@ -3,7 +3,7 @@
 
 use super::bucket::Terms;
 use super::demand::{Demand, Step};
-use super::hidden::Hidden;
+use super::hidden::{Hidden, can_hide};
 use super::refusals::Refusals;
 use super::samples::Samples;
 use super::shown::UNCAPTURED_MARGIN;
@@ -31,7 +31,12 @@ pub fn estimate(samples: &Samples, terms: &Terms) -> Demand {
     let is_complete =
         all.priced > 0 && table.shown.iter().sum::<f64>() <= UNCAPTURED_MARGIN * captured.iter().sum::<f64>();
     let served = if is_complete { with_surplus(&captured, &table.shown, terms) } else { table.shown.clone() };
-    let refusals = Refusals::new(&table, terms, &prices, &served, is_complete);
+    let lacks_costs = all.calls.saturating_sub(all.priced) >= MANY_UNPRICED.max(all.priced);
+    let hidden = Hidden { lacks_costs, ..table.hidden };
+    let mut refusals = Refusals::new(&table, terms, &prices, &served, is_complete);
+    if can_hide(terms) && (hidden.lacks_costs || hidden.lacks_calls) {
+        refusals.price_as_usual();
+    }
 
     let mut steps: Vec<_> = table.times.iter().map(|&at| Step { at, ..Step::default() }).collect();
     let mut clients = vec![vec![0.0; steps.len()]; table.clients];
@@ -58,8 +63,6 @@ pub fn estimate(samples: &Samples, terms: &Terms) -> Demand {
         step.uncaptured = served[index] - captured[index];
     }
     let tolerance = if is_complete && is_priced { CAPTURED_TOLERANCE } else { SHOWN_TOLERANCE };
-    let lacks_costs = all.calls.saturating_sub(all.priced) >= MANY_UNPRICED.max(all.priced);
-    let hidden = Hidden { lacks_costs, ..table.hidden };
     Demand { steps, is_priced, clients: samples.clients.keys().cloned().zip(clients).collect(), tolerance, hidden }
 }
 

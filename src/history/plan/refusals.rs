@@ -77,6 +77,11 @@ impl Refusals {
         self.spread = spread;
     }
 
+    /// For a lower bound, which a premium that was learned from part of the spending could lift above the truth.
+    pub fn price_as_usual(&mut self) {
+        self.premium = 0.0;
+    }
+
     /// What a client's refused calls at a step asked for, and the variance of that.
     pub fn cost(&self, entry: &Entry<'_>) -> (f64, f64) {
         let refused = entry.calls.refused;
