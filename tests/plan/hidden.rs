@@ -136,13 +136,34 @@ fn guessing_what_refused_calls_cost_does_not_lift_a_lower_bound_above_the_truth(
         let mut captures = without_tokens(play(&calls, Kind::TokenBucket, 10_000.0, (peak(&calls) / 2.2).round()));
         assert!(captures.iter().any(|capture| capture["status"] == 429));
         let mut random = fastrand::Rng::with_seed(seed.into());
-        for capture in &mut captures {
-            let latency = if capture["status"] == 429 { 0.0 } else { 20.0 * random.f64().powi(2) };
-            (capture["time"], capture["duration_ms"]) = ((number(&capture["time"]) + latency).into(), Value::Null);
-        }
-        let plan = plan(&captures, "");
-        let bucket = plan["buckets"].as_array().unwrap().iter().find(|bucket| bucket["bucket"] == "tokens").unwrap();
+        answer_slowly(&mut captures, || 20.0 * random.f64().powi(2));
+        let bucket = bucket_of_tokens(&captures);
         let over_truth = number(&bucket["peak"]) / peak(&calls);
         assert!(bucket["lower_bound"] == true && (0.9..=1.0).contains(&over_truth), "{over_truth}: {bucket}");
     }
+}
+
+#[test]
+fn a_level_that_slow_calls_report_again_is_not_taken_for_more_spending() {
+    // A burst every 100 s, whose calls are admitted together and answered over the next 25 s.
+    let mut random = fastrand::Rng::with_seed(1);
+    let call = |index: u32| Call { at: f64::from(index / 8 * 100), client: "web", tokens: 1_000.0 };
+    let calls: Vec<_> = (0..160).map(call).collect();
+    let mut captures = without_tokens(play(&calls, Kind::TokenBucket, 10_000.0, 200_000.0));
+    answer_slowly(&mut captures, || 25.0 * random.f64());
+    let bucket = bucket_of_tokens(&captures);
+    assert!(bucket["lower_bound"] == true && (4_000.0..=8_000.0).contains(&number(&bucket["peak"])), "{bucket}");
+}
+
+/// Served calls are answered after `latency`, and no capture says how long its call took.
+fn answer_slowly(captures: &mut [Value], mut latency: impl FnMut() -> f64) {
+    for capture in captures {
+        let answered = number(&capture["time"]) + if capture["status"] == 429 { 0.0 } else { latency() };
+        (capture["time"], capture["duration_ms"]) = (answered.into(), Value::Null);
+    }
+}
+
+fn bucket_of_tokens(captures: &[Value]) -> Value {
+    let plan = plan(captures, "");
+    plan["buckets"].as_array().unwrap().iter().find(|bucket| bucket["bucket"] == "tokens").unwrap().clone()
 }

@@ -17,6 +17,8 @@ const ENOUGH_STEPS: usize = 60;
 const SPELL_BIAS: f64 = 1.04;
 /// Slow calls that give no duration make a spell seem to hold up to this many times what it did.
 const UNTIMED_MARGIN: f64 = 1.4;
+/// A call that gives no duration is taken to report a level of up to this many seconds ago.
+const SLOW_CALL: Second = 30;
 /// The captures are all there is, unless the headers show this many times as much.
 pub(super) const UNCAPTURED_MARGIN: f64 = 1.15;
 
@@ -79,7 +81,7 @@ fn from_token_bucket(headers: &Headers<'_>, calls: &Captured<'_>, terms: &Terms,
     // The agent's own estimate sees each call. Out of order, it can be too high.
     let estimated = with_idle(&|step| headers.spent[step]);
     if !is_priced {
-        let ordered = if terms.is_timed { estimated } else { with_idle(&|step| proven[step].min(headers.spent[step])) };
+        let ordered = if terms.is_timed { estimated } else { with_idle(&|step| above_recent(headers, step)) };
         return (ordered, Hidden::default());
     }
     let busy = || (0..proven.len()).filter(|&step| is_busy[step]);
@@ -119,6 +121,13 @@ fn busy_spells(headers: &Headers<'_>, refill: f64) -> (Vec<f64>, Vec<bool>) {
         (*units, owed) = ((*units - owed).max(0.0), (owed - *units).max(0.0));
     }
     (proven, is_busy)
+}
+
+/// Slow calls report a level again after it has been refilled, so only a rise above all recent levels is surely new.
+fn above_recent(headers: &Headers<'_>, step: usize) -> f64 {
+    let first = headers.times.partition_point(|&time| time.saturating_add(SLOW_CALL) < headers.times[step]);
+    let highest = headers.used[first..step].iter().flatten().fold(0.0, |highest, &used| used.max(highest));
+    headers.used[step].map_or(0.0, |used| (used - highest).max(0.0))
 }
 
 /// The sum before each value, and at last the whole.
