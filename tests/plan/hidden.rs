@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::provider::{Call, Kind, Ledger, peak, play, traffic, without_tokens};
-use crate::{number, plan, printed};
+use crate::{number, plan, printed, tokens};
 
 fn sampled(captures: &[Value], share: f64, seed: u64) -> Vec<Value> {
     let mut random = fastrand::Rng::with_seed(seed);
@@ -137,7 +137,7 @@ fn guessing_what_refused_calls_cost_does_not_lift_a_lower_bound_above_the_truth(
         assert!(captures.iter().any(|capture| capture["status"] == 429));
         let mut random = fastrand::Rng::with_seed(seed.into());
         answer_slowly(&mut captures, || 20.0 * random.f64().powi(2));
-        let bucket = bucket_of_tokens(&captures);
+        let bucket = tokens(&captures, "");
         let over_truth = number(&bucket["peak"]) / peak(&calls);
         assert!(bucket["lower_bound"] == true && (0.9..=1.0).contains(&over_truth), "{over_truth}: {bucket}");
     }
@@ -151,7 +151,7 @@ fn a_level_that_slow_calls_report_again_is_not_taken_for_more_spending() {
     let calls: Vec<_> = (0..160).map(call).collect();
     let mut captures = without_tokens(play(&calls, Kind::TokenBucket, 10_000.0, 200_000.0));
     answer_slowly(&mut captures, || 25.0 * random.f64());
-    let bucket = bucket_of_tokens(&captures);
+    let bucket = tokens(&captures, "");
     assert!(bucket["lower_bound"] == true && (4_000.0..=8_000.0).contains(&number(&bucket["peak"])), "{bucket}");
 }
 
@@ -161,9 +161,4 @@ fn answer_slowly(captures: &mut [Value], mut latency: impl FnMut() -> f64) {
         let answered = number(&capture["time"]) + if capture["status"] == 429 { 0.0 } else { latency() };
         (capture["time"], capture["duration_ms"]) = (answered.into(), Value::Null);
     }
-}
-
-fn bucket_of_tokens(captures: &[Value]) -> Value {
-    let plan = plan(captures, "");
-    plan["buckets"].as_array().unwrap().iter().find(|bucket| bucket["bucket"] == "tokens").unwrap().clone()
 }

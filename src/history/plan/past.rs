@@ -37,13 +37,14 @@ impl Past {
 
     /// `scope` has every bucket of its scope.
     pub fn completeness(&self, scope: &[Self]) -> Completeness {
+        if !can_hide(&self.terms) {
+            return Completeness::Confirmed;
+        }
         // Calls that one bucket shows to be missing are missing from all that they spend.
         let spent = || scope.iter().filter(|other| other.id.owner == self.id.owner && self.is_spent_with(&other.id));
         let is_confirmed = spent().any(|other| other.has(|hidden| hidden.is_confirmed));
         let is_in_doubt = !is_confirmed && spent().any(Self::may_lack_calls);
-        if !can_hide(&self.terms) {
-            Completeness::Confirmed
-        } else if self.lacks_costs() || is_in_doubt || spent().any(Self::lacks_calls) {
+        if self.lacks_costs() || is_in_doubt || spent().any(Self::lacks_calls) {
             Completeness::LowerBound
         } else if is_confirmed || spent().any(|other| other.overlaps().confirm_captures()) {
             Completeness::Confirmed

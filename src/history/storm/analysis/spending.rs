@@ -114,11 +114,10 @@ fn spent_by_headers(group: &Group<'_>, unexplained_fall: f64) -> f64 {
     let drained = captured(group.since, group.onset);
     if is_window && drained >= WELL_METERED * limit {
         let captured = captured(group.since, group.end);
-        return match () {
-            () if unexplained_fall > NOTABLE_PART * limit => captured + unexplained_fall,
-            () if WELL_METERED * drained <= limit => captured,
-            () => spent.min(captured),
-        };
+        if unexplained_fall > NOTABLE_PART * limit {
+            return captured + unexplained_fall;
+        }
+        return if WELL_METERED * drained <= limit { captured } else { spent.min(captured) };
     }
     let window_start = quota.window().map(|window| group.onset.saturating_sub(second(window)));
     let watched = window_start.filter(|&start| is_window && quota.track.first_seen() <= start);
