@@ -28,8 +28,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 pub const IDLE_TIMEOUT: Duration = Duration::from_secs(50);
 /// Keeps a NAT from forgetting a connection while a model thinks.
 const TCP_KEEPALIVE: Duration = Duration::from_secs(30);
-/// The most that one connection reads at a time, which also bounds the headers.
-pub const BUFFER_BYTES: usize = 64 * 1024;
+pub const MAX_HEAD_BYTES: usize = 64 * 1024;
 
 pub type Stream = MaybeHttpsStream<TokioIo<TcpStream>>;
 pub type Connect<Io> = BoxCloneSyncService<Uri, Io, BoxError>;
@@ -98,7 +97,7 @@ impl Connector {
         legacy::Client::builder(TokioExecutor::new())
             .pool_timer(TokioTimer::new())
             .pool_idle_timeout(IDLE_TIMEOUT)
-            .http1_max_buf_size(BUFFER_BYTES)
+            .http1_max_buf_size(MAX_HEAD_BYTES)
             .http2_only(protocol == Protocol::Http2)
             .build(self.connect(protocol))
     }

@@ -13,6 +13,7 @@ mod link;
 mod listen;
 mod outline;
 mod pool;
+mod read_limit;
 mod reply;
 mod request;
 mod route;

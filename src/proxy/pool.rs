@@ -14,10 +14,12 @@ use futures_util::task::AtomicWaker;
 use hyper::body::Incoming;
 use hyper::client::conn::http1;
 use hyper::{Request, Response, Uri};
+use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use tower::ServiceExt;
 
-use super::connect::{BUFFER_BYTES, Connect, IDLE_TIMEOUT, SendError, Stream};
+use super::connect::{Connect, IDLE_TIMEOUT, SendError, Stream};
+use super::read_limit::ReadLimit;
 use super::request::RequestBody;
 
 pub struct Pool {
@@ -30,7 +32,7 @@ pub struct Pool {
 struct Connection {
     sender: http1::SendRequest<RequestBody>,
     /// `None` once it has closed.
-    driver: Option<http1::Connection<Stream, RequestBody>>,
+    driver: Option<http1::Connection<TokioIo<ReadLimit<TokioIo<Stream>>>, RequestBody>>,
     relay: Arc<Relay>,
     waker: Waker,
     idle_since: Instant,
@@ -73,8 +75,8 @@ impl Pool {
     }
 
     async fn open(&self, target: Uri) -> Result<Box<Connection>, tower::BoxError> {
-        let stream = self.connect.clone().oneshot(target).await?;
-        let (sender, driver) = http1::Builder::new().max_buf_size(BUFFER_BYTES).handshake(stream).await?;
+        let stream = TokioIo::new(self.connect.clone().oneshot(target).await?);
+        let (sender, driver) = http1::handshake(TokioIo::new(ReadLimit::new(stream))).await?;
         let relay = Arc::new(Relay { is_woken: true.into(), is_polling: false.into(), task: AtomicWaker::new() });
         let waker = relay.clone().into();
         Ok(Box::new(Connection { sender, driver: Some(driver), relay, waker, idle_since: Instant::now() }))
