@@ -28,7 +28,7 @@ fn check(answer: &Answer) {
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut engine = Engine::new(SETTINGS.clone());
-    let (mut now, mut last_reservation) = (Now::at(NOW), None);
+    let (mut now, mut last_reservation) = (Now::at(NOW.0), None);
     for line in bytes.split(|byte| *byte == b'\n') {
         now = Now::at(now.steady.0 + 0.5);
         let mut is_capture = false;

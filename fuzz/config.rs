@@ -13,7 +13,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let dialects = Dialects::new(&settings.providers);
     let mut engine = Engine::new(Arc::new(settings));
     for (second, provider) in (0..).zip(["openai", "gemini", "slack"].repeat(4)) {
-        let now = Now::at(NOW + f64::from(second));
+        let now = Now::at(NOW.0 + f64::from(second));
         let capture = Capture { provider: Some(provider.into()), model: Some("gpt-4o".into()), ..Capture::default() };
         engine.apply(&mut dialects.normalize(&capture, now.wall), now);
         engine.tick(engine.slots(), now);

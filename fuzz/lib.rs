@@ -4,15 +4,15 @@ use std::sync::LazyLock;
 
 use ratewatch::dialect::Dialects;
 use ratewatch::engine::Row;
-use ratewatch::model::{Capture, Observation};
+use ratewatch::model::{Capture, Observation, Wall};
 
-pub const NOW: f64 = 1_798_761_600.0;
+pub const NOW: Wall = Wall(1_798_761_600.0);
 pub static DIALECTS: LazyLock<Dialects> = LazyLock::new(Dialects::default);
 
 /// Normalizes a capture, and checks that every number is one that could be true.
 pub fn observe(capture: &Capture<'_>) -> Observation {
     let call = DIALECTS.normalize(capture, NOW);
-    assert!(call.time.is_finite() && call.clock_skew.is_none_or(f64::is_finite), "{call:?}");
+    assert!(call.time.0.is_finite() && call.clock_skew.is_none_or(f64::is_finite), "{call:?}");
     assert!(are_amounts([call.retry_after, call.duration, call.usage.believable().total()]), "{call:?}");
     assert!(call.ran_out.is_none_or(|index| index < call.reports.len()), "{call:?}");
     for (index, report) in call.reports.iter().enumerate() {

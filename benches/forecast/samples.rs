@@ -12,7 +12,7 @@ use ratewatch::dialect::Dialects;
 use ratewatch::engine::Engine;
 use ratewatch::forecast::Evidence;
 use ratewatch::input;
-use ratewatch::model::Now;
+use ratewatch::model::{Now, Wall};
 use ratewatch::replay::Replay;
 use ratewatch::settings::Settings;
 use serde::Deserialize;
@@ -79,7 +79,7 @@ impl Run {
         let mut replay = Replay::new(Arc::new(settings), 1.0);
         input::read(File::open(&self.captures)?, |record| {
             let capture = record.map_err(|rejection| io::Error::other(rejection.to_string()))?;
-            replay.feed(&mut dialects.normalize(capture, 0.0), &mut |engine, now| {
+            replay.feed(&mut dialects.normalize(capture, Wall::default()), &mut |engine, now| {
                 each_second(engine, now);
                 Ok(())
             })

@@ -92,7 +92,7 @@ impl Drop for Batch<'_> {
             self.flush(self.agent.engine.lock());
             self.source.accepted.inc_by(self.accepted);
             let gauge = || self.agent.last_capture.with_label_values(&[self.source.name]);
-            self.source.last_capture.get_or_init(gauge).set(self.now.wall);
+            self.source.last_capture.get_or_init(gauge).set(self.now.wall.0);
         }
         if self.has_waiters {
             self.agent.captured.notify_one();

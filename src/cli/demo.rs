@@ -39,7 +39,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         args.serve.log_level,
         || args.settings(listen),
         |(agent, store), address| {
-            past::load(store.clone(), agent.now().wall);
+            past::load(store.clone(), agent.now().wall.0);
             agent.feeders.spawn(play(agent.clone(), address));
         },
     )

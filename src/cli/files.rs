@@ -13,7 +13,7 @@ use super::{FINDING, complain};
 use crate::dialect::Dialects;
 use crate::engine::RUN_LENGTH;
 use crate::input;
-use crate::model::{Capture, Observation};
+use crate::model::{Capture, Observation, Wall};
 
 /// A file of the wrong kind would otherwise fill the terminal.
 const MAX_COMPLAINTS: u64 = 20;
@@ -69,7 +69,7 @@ impl Input {
     pub fn each_observation(
         self,
         dialects: &Dialects,
-        now: f64,
+        now: Wall,
         mut each: impl FnMut(&mut Observation) -> io::Result<()>,
     ) -> anyhow::Result<ExitCode> {
         let mut staged = Vec::with_capacity(RUN_LENGTH);

@@ -162,7 +162,7 @@ impl<'a> BucketLine<'a> {
             remaining: report.remaining,
             used: report.used,
             reset_after: report.reset.map(|reset| to_micros(reset.after)),
-            reset_at: report.reset.map(|reset| number::to_millis(reset.at)),
+            reset_at: report.reset.map(|reset| number::to_millis(reset.at.0)),
             window: report.window.map(to_micros),
             advisory: report.is_advisory,
         }

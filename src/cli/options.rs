@@ -10,7 +10,7 @@ pub use crate::settings::duration::parse as duration;
 
 /// A time, or an age that is counted back from now.
 pub fn instant(text: &str) -> Result<f64, &'static str> {
-    parse_instant(text, wall_time())
+    parse_instant(text, wall_time().0)
 }
 
 /// For a command whose output is always JSON, so that a script can pass `--json` to all of them.

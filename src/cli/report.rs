@@ -51,7 +51,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let default_since = if args.file.is_some() { 0.0 } else { args.until.unwrap_or_else(wall_time) - DEFAULT_AGE };
+    let default_since = if args.file.is_some() { 0.0 } else { args.until.unwrap_or(wall_time().0) - DEFAULT_AGE };
     let name =
         |given: &Option<String>| given.as_deref().map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned);
     let query = Query {

@@ -1,14 +1,14 @@
 //! Brings the provider's instants onto the sender's clock.
 
 use super::values::{LONGEST_WAIT, Moment};
-use crate::model::Reset;
+use crate::model::{Reset, Wall};
 
 /// `Date` has whole seconds and the network takes time, so a smaller disagreement proves nothing.
 const TOLERANCE: f64 = 5.0;
 
 pub struct Clock {
     /// When the headers arrived, on the sender's clock.
-    pub time: f64,
+    pub time: Wall,
     /// The sender's clock minus the provider's, if the capture gave its time.
     pub skew: Option<f64>,
     /// What to add to the provider's instants.
@@ -16,8 +16,8 @@ pub struct Clock {
 }
 
 impl Clock {
-    pub fn new(sent_time: Option<f64>, duration: Option<f64>, date: Option<f64>, now: f64) -> Self {
-        let backlog = date.filter(|date| now - date > TOLERANCE);
+    pub fn new(sent_time: Option<Wall>, duration: Option<f64>, date: Option<Wall>, now: Wall) -> Self {
+        let backlog = date.filter(|date| now - *date > TOLERANCE);
         let time = sent_time.or(backlog).unwrap_or(now);
         let Some(gap) = date.map(|date| time - date) else { return Self { time, skew: None, correction: 0.0 } };
         // `Date` may have been stamped at any moment of the call.

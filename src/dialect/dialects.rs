@@ -16,7 +16,7 @@ use super::provider_label::provider_label;
 use super::providers::{self, ANY, Provider, Sends};
 use super::route::Route;
 use super::{blame, named_limit, outcome, reconcile, report, sending, values, wait};
-use crate::model::{Capture, Label, Observation, Outcome, Phase, ScopeId, Usage, window};
+use crate::model::{Capture, Label, Observation, Outcome, Phase, ScopeId, Usage, Wall, window};
 use crate::settings::providers::{Providers, may_hold_credential};
 
 /// Reads every dialect, built in and configured.
@@ -65,15 +65,15 @@ impl Dialects {
         by_host.or(edits.filter(|(edits, _)| *edits <= most_edits && name.len() > 3).min().map(|(_, known)| known))
     }
 
-    /// `now` is wall time, and stands in for a capture's missing `time`. A planned call is a capture with no status.
+    /// `now` stands in for a capture's missing `time`. A planned call is a capture with no status.
     #[inline]
-    pub fn normalize(&self, capture: &Capture<'_>, now: f64) -> Observation {
+    pub fn normalize(&self, capture: &Capture<'_>, now: Wall) -> Observation {
         self.observe(capture, now, &mut ParsedHeaders::default())
     }
 
     /// The scope that [`Self::normalize`] gives this capture.
     pub fn scope(&self, capture: &Capture<'_>) -> ScopeId {
-        self.normalize(capture, 0.0).scope
+        self.normalize(capture, Wall::default()).scope
     }
 
     /// Sets `charge` from `usage`. [`Self::normalize`] does so, and so must whoever changes `usage` afterwards.
@@ -112,7 +112,7 @@ impl Dialects {
     pub(super) fn observe<'a>(
         &self,
         capture: &'a Capture<'_>,
-        now: f64,
+        now: Wall,
         parsed: &mut ParsedHeaders<'a>,
     ) -> Observation {
         let matched = self.matcher.locate(capture);
@@ -128,7 +128,7 @@ impl Dialects {
         let duration = capture.duration_ms.or_else(processing_ms).map(|milliseconds| milliseconds / 1e3);
         let duration = duration.filter(|seconds| (0.0..=window::DAY).contains(seconds));
         let date = parsed.text(Context::Date).filter(|_| !is_cached).and_then(values::date);
-        let clock = Clock::new(capture.time.filter(|time| time.is_finite()), duration, date, now);
+        let clock = Clock::new(capture.time.filter(|time| time.0.is_finite()), duration, date, now);
 
         let Route { name: route, resource } = Route::of(row, &matched.address);
         let mut usage = sending::usage_of(capture);

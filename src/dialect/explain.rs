@@ -12,7 +12,7 @@ use super::names::with_names;
 use super::parsed::{ParsedHeaders, present};
 use super::reconcile::policy_of;
 use super::values::{self, Moment};
-use crate::model::{Capture, Header, Label, Observation};
+use crate::model::{Capture, Header, Label, Observation, Wall};
 use crate::settings::providers::may_hold_credential;
 
 const WITHHELD: &str = "[withheld]";
@@ -40,7 +40,7 @@ pub enum Verdict {
 
 impl Dialects {
     /// The observation, and how each relevant header went into it, in the order sent.
-    pub fn explain(&self, capture: &Capture<'_>, now: f64) -> (Observation, Vec<Explanation>) {
+    pub fn explain(&self, capture: &Capture<'_>, now: Wall) -> (Observation, Vec<Explanation>) {
         let mut parsed = ParsedHeaders::default();
         let call = self.observe(capture, now, &mut parsed);
         let custom = self.custom(&self.matcher.locate(capture).provider);

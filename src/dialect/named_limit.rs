@@ -7,10 +7,10 @@ use super::body::NamedLimit;
 use super::meaning::{UNNAMED, unit_of};
 use super::providers::Provider;
 use crate::model::window::{self, DAY, HOUR, MINUTE};
-use crate::model::{Label, LimiterKind, Observation, Report, Reset, Unit};
+use crate::model::{Label, LimiterKind, Observation, Report, Reset, Unit, Wall};
 
 /// A token bucket that the body reports on successes too.
-pub fn cost_report(cost: &NamedLimit, time: f64) -> Report {
+pub fn cost_report(cost: &NamedLimit, time: Wall) -> Report {
     let refill_time = cost.limit.zip(cost.remaining).map(|(limit, left)| (limit - left) / limit * cost.window);
     Report {
         bucket: Label::new(cost.stem.as_deref().unwrap_or(UNNAMED)),
@@ -86,8 +86,8 @@ fn find(reports: &[Report], named: &NamedLimit) -> Option<usize> {
     fitting.min_by(|(_, a), (_, b)| emptiness(a).total_cmp(&emptiness(b))).map(|(index, _)| index)
 }
 
-fn next_pacific_midnight(time: f64) -> Option<f64> {
-    let today = OffsetDateTime::from_unix_timestamp(time as i64).ok()?.checked_to_offset(offset!(-8))?.date();
+fn next_pacific_midnight(time: Wall) -> Option<Wall> {
+    let today = OffsetDateTime::from_unix_timestamp(time.0 as i64).ok()?.checked_to_offset(offset!(-8))?.date();
     let midnight = |day: Date| {
         // Summer time runs from the second Sunday in March to the first in November, and starts and ends at 02:00.
         let sunday_after = |month, last| {
@@ -96,5 +96,9 @@ fn next_pacific_midnight(time: f64) -> Option<f64> {
         let is_summer = day > sunday_after(Month::March, 7)? && day <= sunday_after(Month::October, 31)?;
         Some(day.midnight().assume_offset(offset!(-8)).unix_timestamp() as f64 - if is_summer { HOUR } else { 0.0 })
     };
-    std::iter::successors(today.next_day(), |day| day.next_day()).take(2).filter_map(midnight).find(|at| *at > time)
+    std::iter::successors(today.next_day(), |day| day.next_day())
+        .take(2)
+        .filter_map(midnight)
+        .map(Wall)
+        .find(|at| *at > time)
 }

@@ -1,12 +1,10 @@
 //! Header values to numbers, durations and instants. Whatever comes out is finite.
 
-use std::time::UNIX_EPOCH;
-
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc2822;
 
-use crate::model::instant;
 use crate::model::window::{DAY, HOUR, MINUTE};
+use crate::model::{Wall, instant};
 use crate::settings::providers::ResetFormat;
 
 /// No quota's window or reset is longer than a year.
@@ -20,7 +18,7 @@ const LARGEST_NUMBER: f64 = 1e20;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Moment {
     After(f64),
-    At(f64),
+    At(Wall),
     /// A small number with no unit: seconds, unless the provider is known to differ.
     Bare(f64),
     /// A zero date, which stands for none.
@@ -101,8 +99,8 @@ pub fn moment(text: &str, format: ResetFormat) -> Option<Moment> {
             ResetFormat::Auto => Moment::Bare(number),
             ResetFormat::Seconds => Moment::After(number),
             ResetFormat::Milliseconds => Moment::After(number / 1e3),
-            ResetFormat::EpochSeconds => Moment::At(number),
-            ResetFormat::EpochMilliseconds => Moment::At(number / 1e3),
+            ResetFormat::EpochSeconds => Moment::At(Wall(number)),
+            ResetFormat::EpochMilliseconds => Moment::At(Wall(number / 1e3)),
         },
         None if text.as_bytes().get(4) == Some(&b'-') => Moment::At(iso_date(text)?),
         None => match duration(text).or_else(|| time_span(text)) {
@@ -111,16 +109,16 @@ pub fn moment(text: &str, format: ResetFormat) -> Option<Moment> {
         },
     };
     match moment {
-        Moment::At(instant) if instant < EARLIEST_INSTANT => Some(Moment::Never),
+        Moment::At(instant) if instant.0 < EARLIEST_INSTANT => Some(Moment::Never),
         Moment::After(seconds) | Moment::Bare(seconds) if seconds > LONGEST_WAIT => None,
         moment => Some(moment),
     }
 }
 
 /// The `Date` header.
-pub fn date(text: &str) -> Option<f64> {
+pub fn date(text: &str) -> Option<Wall> {
     let date = http_date(text).or_else(|| moments(text).next().and_then(http_date));
-    date.filter(|date| *date >= EARLIEST_INSTANT)
+    date.filter(|date| date.0 >= EARLIEST_INSTANT)
 }
 
 /// The items of a list of moments. The comma after a weekday separates nothing.
@@ -146,7 +144,7 @@ pub fn split(text: &str, separator: char) -> impl Iterator<Item = &str> {
 
 /// A number between the units, which would be before 2001 in one and millennia ahead in the other, is no epoch.
 fn at_epoch(number: f64) -> Option<Moment> {
-    instant::from_epoch(number).filter(|instant| *instant >= EARLIEST_INSTANT).map(Moment::At)
+    instant::from_epoch(number).filter(|instant| instant.0 >= EARLIEST_INSTANT).map(Moment::At)
 }
 
 /// .NET's `00:01:30`.
@@ -158,16 +156,16 @@ fn time_span(text: &str) -> Option<f64> {
 }
 
 /// Ruby writes the zone as ` UTC`.
-fn iso_date(text: &str) -> Option<f64> {
+fn iso_date(text: &str) -> Option<Wall> {
     match text.strip_suffix(" UTC") {
         Some(local) => instant::from_iso(&format!("{local}Z")),
         None => instant::from_iso(text),
     }
 }
 
-fn http_date(text: &str) -> Option<f64> {
+fn http_date(text: &str) -> Option<Wall> {
     match httpdate::parse_http_date(text) {
-        Ok(date) => Some(date.duration_since(UNIX_EPOCH).ok()?.as_secs_f64()),
+        Ok(date) => Some(instant::from_date(date.into())),
         Err(_) => OffsetDateTime::parse(&text.replace(" UTC", " GMT"), &Rfc2822).ok().map(instant::from_date),
     }
 }

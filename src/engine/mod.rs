@@ -18,7 +18,7 @@ use self::scopes::ScopeTable;
 use crate::forecast::Forecaster;
 use crate::history::rollup::Rollup;
 pub use crate::metrics::{ClientCounts, Grades, Histogram, Refusals, Row, ScopeSnapshot, Snapshot, Spender, Totals};
-use crate::model::{Call, Label, Now, Observation, Outcome, ScopeId, Steady};
+use crate::model::{Call, Label, Now, Observation, Outcome, ScopeId, Steady, Wall};
 use crate::pacing::{Admission, Answer, Ask, BucketUse, Grant, Pacer, Ticket};
 use crate::quota::Quota;
 use crate::settings::Settings;
@@ -186,9 +186,9 @@ impl Engine {
 
 /// A sender's clock may be wrong. Where the provider's `Date` says so, and is nearer to ours, it is believed instead.
 /// No response arrives from the future: such a time would freeze the bucket until then.
-fn believable_time(call: &Observation, wall: f64) -> f64 {
+fn believable_time(call: &Observation, wall: Wall) -> Wall {
     let is_skewed = call.clock_skew.is_some_and(|skew| skew.abs() > CLOCK_TOLERANCE);
-    let nearer_date = call.date.filter(|date| is_skewed && (date - wall).abs() < (call.time - wall).abs());
+    let nearer_date = call.date.filter(|&date| is_skewed && (date - wall).abs() < (call.time - wall).abs());
     nearer_date.unwrap_or(call.time).min(wall)
 }
 

@@ -24,7 +24,7 @@ fn row(scope: &Scope, quota: &Quota, now: Now, settings: &Settings) -> Row {
         rising: spender.is_rising,
     });
     Row {
-        time: number::to_millis(now.wall),
+        time: number::to_millis(now.wall.0),
         provider: scope.id.provider.clone(),
         account: quota.key.account(&scope.id.account),
         model: scope.id.model.clone(),
@@ -76,7 +76,7 @@ pub fn scope_snapshot(scope: &Scope, now: Now) -> ScopeSnapshot {
 }
 
 fn timestamp(instant: Steady, now: Now) -> f64 {
-    number::to_millis(now.to_wall(instant))
+    number::to_millis(now.to_wall(instant).0)
 }
 
 fn pending(until: Steady, now: Now) -> Option<f64> {

@@ -4,20 +4,19 @@ use super::budget;
 use super::scope::Scope;
 use super::scopes::ScopeTable;
 use crate::forecast::Forecaster;
-use crate::model::{BucketKey, Call, Label, Now, Observation, Report, Reset, ScopeId, Steady};
+use crate::model::{BucketKey, Call, Label, Now, Observation, Report, Reset, ScopeId, Steady, Wall};
 use crate::quota::{Hold, Quota, QuotaSet, SavedQuota};
 
 /// What has been learned is in the form of this build's own types, so another version learns it anew.
 const LEARNED_BY: &str = env!("CARGO_PKG_VERSION");
 
-/// Instants are wall time.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SavedScope {
     pub id: ScopeId,
-    pub held_until: f64,
-    pub last_heard: f64,
+    pub held_until: Wall,
+    pub last_heard: Wall,
     /// The last throttle that named no bucket.
-    pub last_throttled: Option<f64>,
+    pub last_throttled: Option<Wall>,
     pub buckets: Vec<SavedBucket>,
     /// What the quotas and the forecast had learned, perhaps somewhat earlier. Empty if that was not saved.
     pub learned: Vec<u8>,
@@ -27,10 +26,10 @@ pub struct SavedScope {
 pub struct SavedBucket {
     pub label: Label,
     pub report: Report,
-    pub admitted: f64,
-    pub reported: f64,
-    pub last_heard: f64,
-    pub last_throttled: Option<f64>,
+    pub admitted: Wall,
+    pub reported: Wall,
+    pub last_heard: Wall,
+    pub last_throttled: Option<Wall>,
     pub may_be_new_limit: bool,
     pub is_declared: bool,
 }
@@ -59,7 +58,7 @@ pub fn save(scope: &Scope, now: Now) -> Option<SavedScope> {
 
 /// It is on the steady clock, which a restart carries on only while that agrees with the wall clock.
 pub fn learned(scope: &Scope, now: Now) -> Vec<u8> {
-    let is_in_step = (now.to_wall(now.steady) - now.steady.0).abs() < 1.0;
+    let is_in_step = now.step().abs() < 1.0;
     let has_learned = scope.quotas.iter().any(|quota| quota.shadow().is_some() || quota.is_from_refusal());
     let state = (LEARNED_BY, now.steady, &scope.quotas, &scope.forecasts);
     (is_in_step && has_learned).then(|| postcard::to_stdvec(&state).ok()).flatten().unwrap_or_default()
@@ -67,7 +66,7 @@ pub fn learned(scope: &Scope, now: Now) -> Vec<u8> {
 
 pub fn restore(scopes: &mut ScopeTable, saved: &SavedScope, now: Now) {
     // The wall clock may have been set back, and a reading from the future would freeze its bucket.
-    let past = |wall: f64| now.to_steady(wall.min(now.wall));
+    let past = |wall: Wall| now.to_steady(wall.min(now.wall));
     scopes.restore(&saved.id, now.steady, |scope, settings, budget| {
         (scope.held_until, scope.last_active) = (now.to_steady(saved.held_until), past(saved.last_heard));
         let learned = postcard::from_bytes::<(&str, Steady, QuotaSet, Vec<(u32, Forecaster)>)>(&saved.learned).ok();

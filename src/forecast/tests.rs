@@ -4,7 +4,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::model::{Label, LimiterKind, Observation, Outcome, Report, Reset, Unit};
+use crate::model::{Label, LimiterKind, Observation, Outcome, Report, Reset, Unit, Wall};
 use crate::quota::QuotaSet;
 
 const START: f64 = 1.8e9;
@@ -20,7 +20,7 @@ impl Watched {
     /// The call reaches the agent at `now`.
     fn observe(&mut self, report: Report, call: Observation, now: f64) {
         let call = Observation { reports: [report].into_iter().collect(), charge: call.usage, ..call };
-        let call = Call::new(&call, Steady(call.time));
+        let call = Call::new(&call, Steady(call.time.0));
         let observed = self.quotas.observe(&call, (&Label::default(), 1), Steady(now), |count| count == 0);
         if let Some(span) = self.quotas.get_mut(0).take_closed_span(false) {
             self.forecaster.review(&self.quotas[0], Some(span), call.received, 60.0);
@@ -45,7 +45,7 @@ fn drain(remaining: f64) -> Report {
 }
 
 fn call(second: f64) -> Observation {
-    Observation { time: START + second, ..Observation::default() }
+    Observation { time: Wall(START + second), ..Observation::default() }
 }
 
 #[test]
@@ -95,7 +95,7 @@ prop_compose! {
         after in weighted(0.6, any_amount()),
         is_instant: bool,
     ) -> Report {
-        let reset = after.map(|after| Reset { after: after.min(1e8), at: 0.0, is_instant });
+        let reset = after.map(|after| Reset { after: after.min(1e8), at: Wall(0.0), is_instant });
         Report { limit: limit.filter(|&limit| limit > 0.0), remaining, reset, ..Report::default() }
     }
 }
@@ -108,7 +108,7 @@ prop_compose! {
         outcome in prop_oneof![20 => Just(Outcome::Ok), 1 => Just(Outcome::Throttled)],
         tokens in weighted(0.5, any_amount()),
     ) -> Observation {
-        Observation { time, duration, outcome, usage: crate::model::Usage { tokens, ..Default::default() }, ..Observation::default() }
+        Observation { time: Wall(time), duration, outcome, usage: crate::model::Usage { tokens, ..Default::default() }, ..Observation::default() }
     }
 }
 
@@ -125,10 +125,10 @@ proptest! {
         let mut watched = Watched::default();
         let (mut time, mut now, mut spent) = (START, START, 0.0);
         for (report, call) in steps {
-            time += call.time;
+            time += call.time.0;
             now = time.max(now);
-            let reset = report.reset.map(|reset| Reset { at: time + reset.after, ..reset });
-            watched.observe(Report { window, limiter, unit, reset, ..report }, Observation { time, ..call }, now);
+            let reset = report.reset.map(|reset| Reset { at: Wall(time + reset.after), ..reset });
+            watched.observe(Report { window, limiter, unit, reset, ..report }, Observation { time: Wall(time), ..call }, now);
             watched.tick(now);
             let outlook = watched.outlook(now);
             let figures = [watched.quotas[0].spent_in_window(Steady(now)), outlook.utilization, outlook.eta, watched.quotas[0].window()];

@@ -84,7 +84,7 @@ impl Field {
             Self::Time => {
                 let time = optional(value, "time", "epoch seconds or RFC 3339 with an offset", fields::instant)?;
                 // Go writes the year 1 for a time that was never set.
-                capture.time = time.filter(|time| *time >= 0.0);
+                capture.time = time.filter(|time| time.0 >= 0.0);
             }
             Self::DurationMs => capture.duration_ms = amount("duration_ms")?,
             Self::Tokens => capture.usage.tokens = amount("tokens")?,

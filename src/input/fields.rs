@@ -4,7 +4,7 @@ use simdutf8::compat::from_utf8;
 
 use super::flaw::{Flaw, MAX_HEADERS};
 use super::json::Json;
-use crate::model::{Capture, Header, Text, instant, number};
+use crate::model::{Capture, Header, Text, Wall, instant, number};
 
 const LONGEST_ERROR_CODE: usize = 64;
 /// A container's name, a bar and a time.
@@ -65,8 +65,8 @@ pub fn status_in(text: &str) -> Option<u16> {
     code.filter(|code| (100..=999).contains(code))
 }
 
-/// Epoch seconds, from a date or an epoch.
-pub fn instant(value: Json<'_>) -> Option<f64> {
+/// From a date or an epoch.
+pub fn instant(value: Json<'_>) -> Option<Wall> {
     let text = value.text()?;
     number::parse(&text).map_or_else(|| instant::from_iso(text.trim()), instant::from_epoch)
 }
@@ -135,7 +135,7 @@ pub fn is_from_our_proxy(headers: &[Header<'_>]) -> bool {
 }
 
 /// The time that kubectl, a container runtime or syslog put before a line.
-pub fn time_in_prefix(line: &str) -> Option<f64> {
+pub fn time_in_prefix(line: &str) -> Option<Wall> {
     let words = line.split([' ', '\t', '[', ']']).filter(|word| !word.is_empty()).take(PREFIX_WORDS);
     words.filter(|word| word.contains('T')).find_map(instant::from_iso)
 }

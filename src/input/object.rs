@@ -7,7 +7,7 @@ use super::cursor::{Cursor, Syntax};
 use super::flaw::MAX_HEADERS;
 use super::json::Json;
 use super::{boundary, fields};
-use crate::model::{Header, Text};
+use crate::model::{Header, Text, Wall};
 
 /// Enough for most captures, and small enough for the allocator's fastest path.
 const USUAL_HEADERS: usize = 16;
@@ -65,7 +65,7 @@ impl<'a> Object<'a> {
     }
 
     /// When the envelope says that its line was written.
-    pub fn envelope_time(&self) -> Option<f64> {
+    pub fn envelope_time(&self) -> Option<Wall> {
         ["time", "timestamp", "@timestamp", "_time", "date"].iter().find_map(|name| fields::instant(self.get(name)))
     }
 

@@ -7,6 +7,7 @@ use super::flaw::{Decoded, Flaw, Record};
 use super::object::Object;
 use super::paste;
 use super::record::{self, Format};
+use crate::model::Wall;
 
 pub struct Output<'e> {
     each: &'e mut dyn FnMut(Record<'_>) -> io::Result<()>,
@@ -38,7 +39,7 @@ impl<'e> Output<'e> {
 
     /// `source` is the object as text. `logged` is the time of the line that held it, for a record that has none.
     #[inline]
-    pub fn emit_object(&mut self, object: &mut Object<'_>, source: &str, logged: Option<f64>) -> io::Result<()> {
+    pub fn emit_object(&mut self, object: &mut Object<'_>, source: &str, logged: Option<Wall>) -> io::Result<()> {
         if let Some(line) = object.wrapped_line()
             && let Some((prefix, mut inner)) = Object::in_line(&line)
             && let format = Format::of(&inner)
@@ -58,7 +59,7 @@ impl<'e> Output<'e> {
     }
 
     #[inline]
-    fn emit_record(&mut self, format: Format, object: &mut Object<'_>, logged: Option<f64>) -> io::Result<()> {
+    fn emit_record(&mut self, format: Format, object: &mut Object<'_>, logged: Option<Wall>) -> io::Result<()> {
         self.has_records |= !matches!(format, Format::Unknown | Format::LogMessage);
         let mut earlier = Vec::new();
         let mut decoded = format.decode(object, &mut earlier);
@@ -76,7 +77,7 @@ impl<'e> Output<'e> {
 
     /// For JSON in no known format, such as an SDK's error or a body alone. Says whether it told of a limit.
     #[cold]
-    fn emit_printed_error(&mut self, source: &str, logged: Option<f64>) -> io::Result<bool> {
+    fn emit_printed_error(&mut self, source: &str, logged: Option<Wall>) -> io::Result<bool> {
         let Some(mut capture) = paste::responses(&source.replace('\n', " ")).pop().map(|pasted| pasted.capture) else {
             return Ok(false);
         };

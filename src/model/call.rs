@@ -5,7 +5,7 @@ use std::ops::Deref;
 use super::capture::{Phase, Usage};
 use super::observation::{Observation, Unit};
 use super::priority::Priority;
-use super::time::Steady;
+use super::time::{Steady, Wall};
 
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
@@ -42,8 +42,8 @@ impl<'a> Call<'a> {
     }
 
     /// Another instant of the sender's clock, such as a reset.
-    pub fn instant(&self, wall: f64) -> Steady {
-        Steady(wall + (self.received.0 - self.time))
+    pub fn instant(&self, wall: Wall) -> Steady {
+        self.received + (wall - self.time)
     }
 
     /// `None` unless its caller paces. This call may still have gone without a grant, as in an outage of the agent.

@@ -3,6 +3,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::priority::Priority;
+use super::time::Wall;
 
 /// Text borrowed from the input wherever it needed no unescaping.
 pub type Text<'a> = Cow<'a, str>;
@@ -19,7 +20,7 @@ pub struct Capture<'a> {
     pub model: Option<Text<'a>>,
     pub client: Option<Text<'a>>,
     /// When the headers arrived.
-    pub time: Option<f64>,
+    pub time: Option<Wall>,
     /// From sending the request to `time`.
     pub duration_ms: Option<f64>,
     pub usage: Usage,

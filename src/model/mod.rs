@@ -20,4 +20,4 @@ pub use label::{Label, MAX_LABEL_BYTES};
 pub use observation::{LimiterKind, Observation, Outcome, Reason, Report, Reset, Unit};
 pub use priority::Priority;
 pub use scope::{BucketKey, OVERFLOW, ScopeId};
-pub use time::{Now, Steady};
+pub use time::{Now, Steady, Wall};

@@ -6,6 +6,7 @@ use super::capture::{Phase, Usage};
 use super::label::Label;
 use super::priority::Priority;
 use super::scope::ScopeId;
+use super::time::Wall;
 
 /// What one capture means, whatever its dialect. Every number is finite, and nothing in it is secret.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,11 +23,11 @@ pub struct Observation {
     pub status: Option<u16>,
     pub outcome: Outcome,
     /// When the headers arrived, on the sender's clock.
-    pub time: f64,
+    pub time: Wall,
     /// From sending the request to `time`.
     pub duration: Option<f64>,
     /// The `Date` header, on the provider's clock.
-    pub date: Option<f64>,
+    pub date: Option<Wall>,
     /// The sender's clock minus the provider's.
     pub clock_skew: Option<f64>,
     pub retry_after: Option<f64>,
@@ -57,7 +58,7 @@ pub struct Observation {
 
 impl Observation {
     /// The best estimate of when the provider admitted the call, which is the moment that its headers describe.
-    pub fn admitted(&self) -> f64 {
+    pub fn admitted(&self) -> Wall {
         self.time - self.duration.unwrap_or(0.0)
     }
 
@@ -150,7 +151,7 @@ pub struct Reset {
     /// From the observation's `time`; never negative.
     pub after: f64,
     /// On the same clock as the observation's `time`. An instant that was sent may lie just before it.
-    pub at: f64,
+    pub at: Wall,
     /// Sent as an instant, so a slow response does not make it late. A duration counts from admission.
     pub is_instant: bool,
 }

@@ -82,7 +82,7 @@ impl Notifier {
 
     /// Those that have just ended, then those that are ongoing.
     fn changed_storms(&self) -> anyhow::Result<Vec<Storm>> {
-        let query = Query { ongoing_only: true, since: wall_time(), limit: MAX_STORMS, ..Query::default() };
+        let query = Query { ongoing_only: true, since: wall_time().0, limit: MAX_STORMS, ..Query::default() };
         let ongoing = self.store.storms(&query)?.storms;
         let missing = self.incidents.lock().missing_storms(&ongoing);
         let look_up = |last_seen: Storm| {

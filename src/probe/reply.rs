@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::dialect::Dialects;
-use crate::model::{Capture, Header, Label, Observation, Unit};
+use crate::model::{Capture, Header, Label, Observation, Unit, Wall};
 use crate::settings::probes::Provider;
 
 /// What LiteLLM puts before the provider's header names.
@@ -34,7 +34,7 @@ pub struct Reply {
     /// Names are in lower case.
     pub headers: Vec<(String, String)>,
     /// When the headers arrived.
-    pub time: f64,
+    pub time: Wall,
     pub duration: f64,
 }
 

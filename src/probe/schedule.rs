@@ -163,7 +163,7 @@ impl ProbeSeries<'_> {
         for &verdict in Verdict::VARIANTS {
             verdicts.with_label_values(&self.labels(verdict)).set(f64::from(verdict == latest));
         }
-        times.with_label_values(&[self.name.as_str(), &self.provider]).set(agent.now().wall);
+        times.with_label_values(&[self.name.as_str(), &self.provider]).set(agent.now().wall.0);
     }
 }
 

@@ -14,7 +14,7 @@ use super::link::{Link, Scope};
 use super::request::Reader;
 use crate::agent::wall_time;
 use crate::dialect::sending::{self, CREDENTIAL_HEADERS, IDENTITY_HEADERS};
-use crate::model::{Capture, Header, Phase, Usage};
+use crate::model::{Capture, Header, Phase, Usage, Wall};
 use crate::sender::pacer::Lane;
 
 /// Anything shorter is a placeholder, and would match innocent values.
@@ -45,7 +45,7 @@ pub struct Call {
 
 struct Head {
     headers: Vec<(HeaderName, HeaderValue)>,
-    time: f64,
+    time: Wall,
     duration_ms: f64,
 }
 

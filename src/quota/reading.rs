@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::limit::slow_transit;
-use crate::model::{Call, LimiterKind, Report, Steady, Unit};
+use crate::model::{Call, LimiterKind, Report, Steady, Unit, Wall};
 
 /// How long a call is allowed to have taken if its capture does not say.
 pub const UNTIMED_LATENCY: f64 = 3.0;
@@ -22,7 +22,7 @@ pub struct Reading {
     /// When the pacer let it go. Unlike the other times, this owes nothing to the sender's clock.
     pub granted: Option<Steady>,
     /// The `Date` header, on the provider's clock, and how far the sender's clock is from that.
-    pub date: Option<f64>,
+    pub date: Option<Wall>,
     pub skew: f32,
     pub remaining: f64,
     pub rounding: f32,

@@ -171,7 +171,9 @@ impl Quota {
             let newest = &mut self.newest;
             (newest.remaining, newest.sent, newest.received) = (report.remaining, call.sent(), call.received);
             (newest.reset, newest.is_reset_instant) = (reset, report.reset.is_some_and(|reset| reset.is_instant));
-            newest.reading = reading.copied().or(newest.reading);
+            if let Some(reading) = reading {
+                newest.reading = Some(*reading);
+            }
             self.limit = report.limit.or(self.limit);
         }
         self.stated_window = report.window.or(self.stated_window);

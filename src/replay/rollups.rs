@@ -33,7 +33,7 @@ impl Rollups {
     /// Now and then it hands on rollups of the calls before this one, with the file's time.
     pub fn feed(&mut self, call: &mut Observation, each: &mut impl FnMut(Rollup, f64)) {
         let is_due = self.undrained >= CAPTURES_PER_DRAIN && self.clock >= self.drained + SECONDS_PER_DRAIN;
-        let latest_tick = call.time.ceil() - 1.0;
+        let latest_tick = call.time.0.ceil() - 1.0;
         if latest_tick >= self.clock && (is_due || latest_tick > self.clock + LONG_SILENCE) {
             // A scope that expires takes its rollup with it, so the drain comes first.
             self.drain(each);
@@ -41,7 +41,7 @@ impl Rollups {
         } else if self.undrained >= MOST_UNDRAINED {
             self.drain(each);
         }
-        self.clock = self.clock.max(call.time);
+        self.clock = self.clock.max(call.time.0);
         self.ticker.apply(call, self.clock);
         self.undrained += 1;
     }

@@ -32,7 +32,7 @@ impl Replay {
         call: &mut Observation,
         on_tick: &mut impl FnMut(&mut Engine, Now) -> Result<(), E>,
     ) -> Result<(), E> {
-        let clock = self.clock.map_or(call.time, |clock| clock.max(call.time));
+        let clock = self.clock.map_or(call.time.0, |clock| clock.max(call.time.0));
         // Allows for the float noise in a time that was written to the millisecond.
         let clock_ms = (clock * 1e3 - 1e-3).ceil() as i64;
         if self.clock.replace(clock).is_none() {

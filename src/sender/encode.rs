@@ -74,7 +74,7 @@ impl Serialize for Outgoing<'_> {
         }
         let usage = usage_of(capture);
         for (name, number) in [
-            ("time", capture.time),
+            ("time", capture.time.map(|time| time.0)),
             ("duration_ms", capture.duration_ms),
             ("tokens", usage.tokens),
             ("input_tokens", usage.input_tokens),

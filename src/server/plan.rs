@@ -43,7 +43,7 @@ fn query(asked: &Question) -> Result<Query, RejectedRequest> {
     let [provider, account, model, bucket] =
         ["provider", "account", "model", "bucket"].map(|name| asked.text(name).map(str::to_owned));
     let (until, tokens) = (asked.instant("until")?, number("tokens", parse_amount)?);
-    let since = asked.instant("since")?.unwrap_or_else(|| Query::default_since(until.unwrap_or(wall_time())));
+    let since = asked.instant("since")?.unwrap_or_else(|| Query::default_since(until.unwrap_or(wall_time().0)));
     if until.is_some_and(|until| since > until) {
         return Err(RejectedRequest::bad_request("since: expected a time before until"));
     }

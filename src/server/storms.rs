@@ -133,7 +133,7 @@ impl Readers {
 
     pub fn question(&self, asked: Asked) -> Result<Question, RejectedRequest> {
         let Parameters(pairs) = asked.map_err(|_| RejectedRequest::bad_request("the query string cannot be read"))?;
-        Ok(Question { pairs, now: self.agent.now().wall })
+        Ok(Question { pairs, now: self.agent.now().wall.0 })
     }
 
     pub async fn answer(

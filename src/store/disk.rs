@@ -144,7 +144,7 @@ impl Disk {
             (Fault::NewerVersion(_), _) => pause = f64::INFINITY,
             (Fault::Damaged(_), Some(directory)) => {
                 self.database.take().into_iter().for_each(Database::abandon);
-                match directory.set_aside(wall_time()) {
+                match directory.set_aside(wall_time().0) {
                     Ok(path) => {
                         cause = format!("{cause} and was set aside as {}", path.display());
                         self.set_aside = Some(path);

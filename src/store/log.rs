@@ -66,8 +66,8 @@ impl Rows {
     /// Everything that is in memory now.
     pub fn snapshot(tracker: &Tracker, agent: &Agent, packer: &mut Packer) -> Self {
         let now = agent.now();
-        let mut rows = Self::new(now.wall);
-        rows.push(&Record::Clock(now.wall), packer);
+        let mut rows = Self::new(now.wall.0);
+        rows.push(&Record::Clock(now.wall.0), packer);
         tracker.downtime.iter().for_each(|gap| rows.push(&Record::Downtime(gap.start, gap.end), packer));
         for (scope, recent) in &tracker.recent {
             rows.push(

@@ -69,19 +69,19 @@ impl HistoryService {
             });
             drop(engine);
             for (rollup, saved) in drained.drain(..) {
-                writer.iter_mut().for_each(|writer| writer.note(&rollup, saved.as_ref(), tracker, now.wall));
+                writer.iter_mut().for_each(|writer| writer.note(&rollup, saved.as_ref(), tracker, now.wall.0));
                 if writer.is_some() || scratch.is_some() {
                     Batch::all_of(&rollup).for_each(|batch| demand.add(&batch));
                 }
                 unsaved.note_dropped(&rollup);
-                tracker.absorb(&rollup, now.wall);
+                tracker.absorb(&rollup, now.wall.0);
             }
         }
 
-        let mut released = tracker.make_room(now.wall);
+        let mut released = tracker.make_room(now.wall.0);
         if writer.as_ref().is_some_and(|writer| !writer.disk.is_failing()) {
             released.extend(tracker.release(|evidence: &StormEvidence| {
-                now.wall > evidence.open_until.max(evidence.updated + SETTLING_SECONDS)
+                now.wall.0 > evidence.open_until.max(evidence.updated + SETTLING_SECONDS)
             }));
         }
         // The disk deletes in the order of writing.
@@ -89,7 +89,7 @@ impl HistoryService {
         if writer.as_mut().is_some_and(|writer| writer.commit(agent, tracker, unsaved, &mut released, now)) {
             unsaved.clear();
         } else {
-            released.iter().for_each(|evidence| unsaved.add(evidence, tracker, now.wall));
+            released.iter().for_each(|evidence| unsaved.add(evidence, tracker, now.wall.0));
         }
         if self.demand.unwritten_bytes() > 0 {
             self.write_demand(|demand, database| demand.write(database, now));
@@ -158,7 +158,7 @@ impl HistoryService {
             }
             stored.caveats.extend(disk.caveats());
         }
-        let mut listing = query.run(&self.tracker, &self.unsaved, stored, self.agent.now().wall);
+        let mut listing = query.run(&self.tracker, &self.unsaved, stored, self.agent.now().wall.0);
         for storm in query.charted(&mut listing) {
             storm.timeline =
                 self.unsaved.timeline(&self.tracker, &storm.id).or_else(|| self.stored(&storm.id)?.timeline);
@@ -167,7 +167,7 @@ impl HistoryService {
     }
 
     pub fn storm(&mut self, id: &str) -> Option<Storm> {
-        let now = self.agent.now().wall;
+        let now = self.agent.now().wall.0;
         let open = self.tracker.storms().find(|evidence| evidence.id == id && evidence.is_storm());
         let open = open.map(|evidence| Storm {
             timeline: Some(evidence.timeline()),

@@ -37,7 +37,7 @@ fn rollups_are_archived_by_the_minute_and_expire() {
             .map(|cell: &Cell<Level>| (cell.first, cell.last, cell.tally.low, cell.tally.spent))
             .collect::<Vec<_>>()
     };
-    let days_later = |days: f64| Now::at(agent.now().wall + days * 86_400.0);
+    let days_later = |days: f64| Now::at((agent.now().wall + days * 86_400.0).0);
     assert!(writer.commit(&agent, &mut tracker, &UnsavedStorms::default(), &mut [], days_later(1.0)));
     writer.prune(&agent, days_later(14.0));
     assert_eq!(archived(&mut writer), [(6_000, 6_059, 141.0, 60.0), (6_060, 6_119, 81.0, 60.0)]);

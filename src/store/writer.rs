@@ -47,11 +47,11 @@ impl Writer {
         let (has_unread_log, mut restored) = (restored.is_none(), restored.unwrap_or_default());
         restored.fill_engine(agent);
         let now = agent.now();
-        let (mut rows, mut packer) = (Rows::new(now.wall), Packer::default());
+        let (mut rows, mut packer) = (Rows::new(now.wall.0), Packer::default());
         // Even with no gap to note, the first write shows whether the disk takes any.
-        let last_record = restored.tracker.clock.filter(|&clock| clock < now.wall);
-        last_record.into_iter().for_each(|at| restored.tracker.note_downtime(at, now.wall));
-        rows.push(&last_record.map_or(Record::Clock(now.wall), |at| Record::Downtime(at, now.wall)), &mut packer);
+        let last_record = restored.tracker.clock.filter(|&clock| clock < now.wall.0);
+        last_record.into_iter().for_each(|at| restored.tracker.note_downtime(at, now.wall.0));
+        rows.push(&last_record.map_or(Record::Clock(now.wall.0), |at| Record::Downtime(at, now.wall.0)), &mut packer);
         let (log_bytes, reopened) = (restored.log_bytes, HashSet::new());
         let (snapshot_bytes, archived, pruned) = (log_bytes / 4, now.steady, Steady::LONG_AGO);
         let writer = Self { disk, packer, rows, reopened, has_unread_log, log_bytes, snapshot_bytes, archived, pruned };
@@ -83,7 +83,7 @@ impl Writer {
 
     /// So that the next start knows exactly when this run ended, and what it had learned.
     pub fn note_stop(&mut self, agent: &Agent) {
-        self.rows.push(&Record::Clock(agent.now().wall), &mut self.packer);
+        self.rows.push(&Record::Clock(agent.now().wall.0), &mut self.packer);
         self.rows.push_scopes(agent, &mut self.packer);
     }
 
@@ -96,9 +96,9 @@ impl Writer {
         released: &mut [StormEvidence],
         now: Now,
     ) -> bool {
-        self.rows.set_clock(now.wall);
+        self.rows.set_clock(now.wall.0);
         released.iter().for_each(|evidence| self.rows.push(&Record::Released(evidence.id.clone()), &mut self.packer));
-        let rows = std::mem::replace(&mut self.rows, Rows::new(now.wall));
+        let rows = std::mem::replace(&mut self.rows, Rows::new(now.wall.0));
         let is_retry = self.disk.is_retry_due(now.steady);
         let is_archive_due = now.steady >= self.archived + ARCHIVE_SECONDS;
         let is_archiving = is_archive_due && tracker.recent.values().any(|recent| recent.changed_from.is_some());
@@ -117,11 +117,11 @@ impl Writer {
             let mut earlier = if self.has_unread_log { log::read(database)?.tracker } else { Tracker::default() };
             let changes = database.change()?;
             self.reopened.iter().try_for_each(|id| changes.remove_storm(id))?;
-            file_storms(&changes, &mut earlier.release(|_| true), &earlier, packer, now.wall)?;
-            file_storms(&changes, released, tracker, packer, now.wall)?;
-            unsaved.storms().iter().try_for_each(|storm| changes.put_storm(storm, storm.end, None, now.wall))?;
+            file_storms(&changes, &mut earlier.release(|_| true), &earlier, packer, now.wall.0)?;
+            file_storms(&changes, released, tracker, packer, now.wall.0)?;
+            unsaved.storms().iter().try_for_each(|storm| changes.put_storm(storm, storm.end, None, now.wall.0))?;
             if is_archiving {
-                archive(&changes, tracker, packer, now.wall)?;
+                archive(&changes, tracker, packer, now.wall.0)?;
             }
             if is_snapshot {
                 changes.clear_log()?;
@@ -150,7 +150,7 @@ impl Writer {
             && now.steady >= self.pruned + PRUNE_SECONDS.min(settings.retention.as_secs_f64() / 4.0)
         {
             self.disk.write(|database| {
-                if database.prune(settings, self.log_bytes, now.wall)? {
+                if database.prune(settings, self.log_bytes, now.wall.0)? {
                     self.pruned = now.steady;
                 }
                 Ok(())

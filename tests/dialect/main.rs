@@ -12,11 +12,11 @@ mod sending;
 mod support;
 mod why;
 
-use ratewatch::model::{Capture, Header};
+use ratewatch::model::{Capture, Header, Wall};
 use serde_json::Value;
 
 /// 2027-01-01T00:00:00Z.
-const NOW: f64 = 1_798_761_600.0;
+const NOW: Wall = Wall(1_798_761_600.0);
 
 fn capture<'a>(url: &'a str, status: u16, headers: &[(&'a str, &'a str)]) -> Capture<'a> {
     Capture {

@@ -60,13 +60,16 @@ fn name() -> impl Strategy<Value = String> {
 fn assert_possible(call: &Observation) -> Result<(), TestCaseError> {
     let is_amount = |number: Option<f64>| number.is_none_or(|number| number.is_finite() && number.is_sign_positive());
     prop_assert!(
-        is_amount(call.retry_after) && is_amount(call.requested) && is_amount(call.duration) && is_amount(call.date),
+        is_amount(call.retry_after)
+            && is_amount(call.requested)
+            && is_amount(call.duration)
+            && is_amount(call.date.map(|date| date.0)),
         "{call:?}"
     );
     prop_assert!(call.clock_skew.is_none_or(f64::is_finite));
     prop_assert!(call.ran_out.is_none_or(|index| index < call.reports.len()));
     for report in &call.reports {
-        let reset = [report.reset.map(|reset| reset.after), report.reset.map(|reset| reset.at.abs())];
+        let reset = [report.reset.map(|reset| reset.after), report.reset.map(|reset| reset.at.0.abs())];
         let numbers = [report.limit, report.remaining, report.used, report.window, report.headroom()];
         prop_assert!(numbers.into_iter().chain(reset).all(is_amount), "{report:?}");
         prop_assert!(report.limit.is_none() || report.remaining <= report.limit, "{report:?}");

@@ -27,7 +27,7 @@ pub fn http() -> reqwest::blocking::Client {
 
 /// Epoch seconds.
 pub fn now() -> f64 {
-    ratewatch::agent::wall_time()
+    ratewatch::agent::wall_time().0
 }
 
 /// Polls until `check` gives a value. The deadline is long, so that a busy machine fails nothing.

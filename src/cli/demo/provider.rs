@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, UNIX_EPOCH};
 
 use crate::model::window::MINUTE;
-use crate::model::{LimiterKind, Steady, number};
+use crate::model::{LimiterKind, Steady, Wall, number};
 use crate::quota::{Limit, Limiter};
 
 #[derive(Clone, Copy, Default)]
@@ -75,7 +75,7 @@ impl Endpoint {
     }
 
     /// `wall` is `now` on the clock that headers show. A call is charged to every bucket, or to none.
-    pub fn call(&mut self, cost: Cost, now: Steady, wall: f64) -> Answer {
+    pub fn call(&mut self, cost: Cost, now: Steady, wall: Wall) -> Answer {
         let ready = self.buckets.iter_mut().map(|bucket| bucket.limiter.ready_at(now, (bucket.price)(cost)));
         let retry_after = Some((ready.fold(now, Steady::max) - now).ceil()).filter(|&wait| wait > 0.0);
         if retry_after.is_none() {
@@ -87,11 +87,11 @@ impl Endpoint {
         Answer { status: if retry_after.is_some() { 429 } else { 200 }, headers, retry_after }
     }
 
-    fn report(&self, Bucket { name, limiter, .. }: &Bucket, now: Steady, wall: f64) -> [(String, String); 4] {
+    fn report(&self, Bucket { name, limiter, .. }: &Bucket, now: Steady, wall: Wall) -> [(String, String); 4] {
         // Without the rounding, the noise in an epoch's last digits makes 4,999 into 4,998.
         let (limit, left) = (limiter.limit().size.to_string(), number::to_millis(limiter.left()).floor());
         let reset_after = (limiter.full_at() - now).max(0.0);
-        let reset_at = number::to_millis(wall + reset_after).ceil();
+        let reset_at = number::to_millis(wall.0 + reset_after).ceil();
         match self.provider {
             Provider::OpenAi => [
                 ("openai-organization".into(), "demo-shop".into()),

@@ -86,7 +86,7 @@ impl Traffic {
         let mut capture = json!({
             "url": endpoint.url,
             "client": service.name,
-            "time": number::to_millis(now.to_wall(at)),
+            "time": number::to_millis(now.to_wall(at).0),
             "status": answer.status,
             "headers": answer.headers,
             "retry_count": retry_count,

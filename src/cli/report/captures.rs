@@ -9,7 +9,7 @@ use super::sort::Sorter;
 use crate::agent::wall_time;
 use crate::cli::files::Input;
 use crate::dialect::Dialects;
-use crate::model::Observation;
+use crate::model::{Observation, Wall};
 
 /// Where a capture's time and its `Date` header are farther apart than this, one of them is simply wrong.
 const WILD_SKEW: f64 = 960.0;
@@ -49,9 +49,9 @@ pub fn read_in_order(
 }
 
 /// Of a time and a `Date` that are wildly apart, the one that is nearer to the capture before is believed.
-fn repair_time(call: &mut Observation, previous: f64) {
+fn repair_time(call: &mut Observation, previous: Wall) {
     let is_wild = call.clock_skew.is_some_and(|skew| skew.abs() > WILD_SKEW);
-    if let Some(date) = call.date.filter(|date| is_wild && (date - previous).abs() < (call.time - previous).abs()) {
+    if let Some(date) = call.date.filter(|&date| is_wild && (date - previous).abs() < (call.time - previous).abs()) {
         call.shift(date - call.time);
     }
 }

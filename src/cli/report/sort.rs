@@ -40,7 +40,7 @@ impl Default for Sorter {
 
 impl Sorter {
     pub fn push(&mut self, call: &Observation) -> io::Result<()> {
-        let time = (call.time * 1e6) as Time;
+        let time = (call.time.0 * 1e6) as Time;
         self.direction += self.latest.replace(time).map_or(0, |before| time.cmp(&before) as i64);
         let start = self.records.len();
         self.records.extend(time.to_le_bytes().into_iter().chain([0; size_of::<u32>()]));
@@ -147,15 +147,18 @@ fn explain(error: io::Error) -> io::Error {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Wall;
 
     /// Each call is its time and its number.
     fn sorted(calls: &[(f64, u32)], run_bytes: usize) -> Vec<(f64, u32)> {
         let (mut sorter, mut found) = (Sorter { run_bytes, ..Sorter::default() }, Vec::new());
         for &(time, number) in calls {
-            sorter.push(&Observation { time, retry_count: Some(number), ..Observation::default() }).unwrap();
+            sorter
+                .push(&Observation { time: Wall(time), retry_count: Some(number), ..Observation::default() })
+                .unwrap();
         }
         let collect = |call: &mut Observation| {
-            found.push((call.time, call.retry_count.unwrap()));
+            found.push((call.time.0, call.retry_count.unwrap()));
             Ok(())
         };
         sorter.finish(collect).unwrap();

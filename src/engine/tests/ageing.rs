@@ -87,7 +87,7 @@ fn a_sender_whose_clock_is_behind_is_placed_by_the_providers_date() {
     let mut rig = Rig::new();
     rig.feed(call(0.0, 100.0, 90.0, Some(30.0)));
     let behind = call(10.0 - 3600.0, 100.0, 20.0, Some(30.0));
-    rig.feed_at(10.0, Observation { date: Some(T + 10.0), clock_skew: Some(-3600.0), ..behind });
+    rig.feed_at(10.0, Observation { date: Some(Wall(T + 10.0)), clock_skew: Some(-3600.0), ..behind });
     let row = rig.row(10.0);
     assert_eq!((row.remaining, row.headroom, row.reset_after), (Some(20.0), Some(0.2), Some(30.0)));
     assert_eq!(rig.at(10.0).scopes[0].clock_skew, Some(-3600.0));
@@ -98,7 +98,7 @@ fn a_step_in_the_wall_clock_moves_only_timestamps() {
     for step in [-86400.0, 86400.0] {
         let mut rig = Rig::new();
         rig.feed(call(0.0, 100.0, 10.0, Some(30.0)));
-        let now = Now { steady: Steady(T + 10.0), wall: T + 10.0 + step };
+        let now = Now { steady: Steady(T + 10.0), wall: Wall(T + 10.0 + step) };
         rig.0.tick(rig.0.slots(), now);
         let row = &rig.0.snapshot(now).rows[0];
         assert_eq!((row.headroom, row.reset_after, row.reset_at), (Some(0.1), Some(20.0), Some(T + 30.0 + step)));

@@ -21,7 +21,7 @@ impl Rig {
 
     /// The call arrives at its own time.
     fn feed(&mut self, call: Observation) {
-        self.feed_at(call.time - T, call);
+        self.feed_at((call.time - T).0, call);
     }
 
     fn feed_at(&mut self, at: f64, mut call: Observation) {
@@ -50,7 +50,7 @@ impl Rig {
 
 fn bare(at: f64, outcome: Outcome) -> Observation {
     let scope = ScopeId { provider: "api".into(), account: "org".into(), model: Label::default() };
-    Observation { scope, time: T + at, outcome, ..Observation::default() }
+    Observation { scope, time: Wall(T + at), outcome, ..Observation::default() }
 }
 
 pub fn call(at: f64, limit: f64, remaining: f64, reset_after: Option<f64>) -> Observation {
@@ -59,7 +59,7 @@ pub fn call(at: f64, limit: f64, remaining: f64, reset_after: Option<f64>) -> Ob
         unit: Unit::Requests,
         limit: Some(limit),
         remaining: Some(remaining),
-        reset: reset_after.map(|after| Reset { after, at: T + at + after, is_instant: false }),
+        reset: reset_after.map(|after| Reset { after, at: Wall(T + at + after), is_instant: false }),
         ..Report::default()
     };
     Observation { reports: [report].into_iter().collect(), ..bare(at, Outcome::Ok) }
@@ -68,7 +68,7 @@ pub fn call(at: f64, limit: f64, remaining: f64, reset_after: Option<f64>) -> Ob
 /// As GitHub sends it.
 fn windowed(at: f64, remaining: f64, reset_at: f64) -> Observation {
     let mut call = call(at, 5000.0, remaining, None);
-    call.reports[0].reset = Some(Reset { after: (reset_at - at).max(0.0), at: T + reset_at, is_instant: true });
+    call.reports[0].reset = Some(Reset { after: (reset_at - at).max(0.0), at: Wall(T + reset_at), is_instant: true });
     call.reports[0].limiter = Some(LimiterKind::FixedWindow);
     call
 }

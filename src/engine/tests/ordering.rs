@@ -11,16 +11,16 @@ fn a_slow_response_does_not_replace_a_newer_report() {
 #[test]
 fn without_a_duration_the_providers_date_orders_reports() {
     let mut rig = Rig::new();
-    rig.feed(Observation { date: Some(T + 10.0), ..call(10.0, 100.0, 20.0, None) });
-    rig.feed(Observation { date: Some(T + 7.0), ..call(10.1, 100.0, 90.0, None) });
+    rig.feed(Observation { date: Some(Wall(T + 10.0)), ..call(10.0, 100.0, 20.0, None) });
+    rig.feed(Observation { date: Some(Wall(T + 7.0)), ..call(10.1, 100.0, 90.0, None) });
     assert_eq!(rig.row(11.0).remaining, Some(20.0));
 }
 
 #[test]
 fn in_a_batch_with_no_times_a_date_outweighs_a_short_duration() {
     let mut rig = Rig::new();
-    rig.feed(Observation { date: Some(T + 7.0), duration: Some(0.1), ..call(10.0, 100.0, 90.0, None) });
-    rig.feed(Observation { date: Some(T + 10.0), duration: Some(0.4), ..call(10.0, 100.0, 20.0, None) });
+    rig.feed(Observation { date: Some(Wall(T + 7.0)), duration: Some(0.1), ..call(10.0, 100.0, 90.0, None) });
+    rig.feed(Observation { date: Some(Wall(T + 10.0)), duration: Some(0.4), ..call(10.0, 100.0, 20.0, None) });
     assert_eq!(rig.row(11.0).remaining, Some(20.0));
 }
 

@@ -104,7 +104,7 @@ impl<F: FnMut(Vec<Metric>) -> bool> Sink for Encoder<'_, F> {
             self.metrics.push(self.family.clone());
         }
         let total = self.total(&series);
-        let nanos = |steady| (self.now.to_wall(steady) * 1e6) as u64 * 1000;
+        let nanos = |steady| (self.now.to_wall(steady).0 * 1e6) as u64 * 1000;
         let (start_time_unix_nano, time_unix_nano) = (nanos(total.start), nanos(total.end));
         let attributes = series.labels().map(attribute).collect();
         match (self.metrics.last_mut().and_then(|metric| metric.data.as_mut()), series.value) {

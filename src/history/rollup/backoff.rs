@@ -104,7 +104,7 @@ fn queue_of(attempt: u32) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Observation, Steady};
+    use crate::model::{Observation, Steady, Wall};
 
     /// Ten calls a second are refused, asked to wait 2 s, and retried after `pause`.
     fn early_retries(pause: f64) -> usize {
@@ -118,7 +118,8 @@ mod tests {
         let is_early = |&(time, retry): &(f64, u32)| {
             let is_early = retry > 0 && backoff.match_retry(retry, time) == RetryTiming::Early;
             let (outcome, retry_after) = (Outcome::Throttled, Some(2.0));
-            let failure = Observation { time, outcome, retry_after, retry_count: Some(retry), ..<_>::default() };
+            let failure =
+                Observation { time: Wall(time), outcome, retry_after, retry_count: Some(retry), ..<_>::default() };
             backoff.note_failure(&Call::new(&failure, Steady(time)));
             is_early
         };

@@ -145,7 +145,7 @@ impl Recorder {
             self.backoffs.retain(|(_, backoff)| !backoff.is_over(latest.into()));
             self.backoffs.shrink_to_fit();
         }
-        let step = (now.wall - now.steady.0).round();
+        let step = now.step().round();
         if step != 0.0 {
             activity.shift(step as i32);
             bursts.iter_mut().for_each(|burst| burst.shift(step));

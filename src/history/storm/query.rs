@@ -122,10 +122,10 @@ pub fn parse_instant(text: &str, now: f64) -> Result<f64, &'static str> {
     let from_number = number::amount(text).and_then(|number| match number {
         0.0 => Some(0.0),
         ..EARLIEST_EPOCH => Some(now - number),
-        _ => instant::from_epoch(number),
+        _ => instant::from_epoch(number).map(|time| time.0),
     });
     let age = || humantime::parse_duration(&text.to_ascii_lowercase()).ok().map(|age| now - age.as_secs_f64());
-    let calendar = || parse_calendar(&text.to_ascii_uppercase()).map(instant::from_date);
+    let calendar = || parse_calendar(&text.to_ascii_uppercase()).map(|date| instant::from_date(date).0);
     (from_number.or_else(age).or_else(calendar))
         .ok_or("expected an age such as 12h, a time such as 2027-01-02T03:00:00Z, or epoch seconds")
 }

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::model::{Observation, Outcome, Report, Reset, ScopeId, Unit, Usage};
+use crate::model::{Observation, Outcome, Report, Reset, ScopeId, Unit, Usage, Wall};
 use crate::replay::Review;
 
 fn amount() -> impl Strategy<Value = f64> {
@@ -28,11 +28,11 @@ prop_compose! {
         retry_count in prop::option::of(prop::sample::select(vec![0, 1, 2, u32::MAX])),
         report in prop::option::of(report()),
     ) -> Observation {
-        let reset = reset.map(|after| Reset { after, at: time + after, is_instant: false });
+        let reset = reset.map(|after| Reset { after, at: Wall(time + after), is_instant: false });
         Observation {
             scope: ScopeId { provider: "p".into(), account: account.into(), model: model.into() },
             client: client.into(),
-            time,
+            time: Wall(time),
             outcome,
             retry_after,
             retry_count,
@@ -54,8 +54,8 @@ proptest! {
         let mut time = 1.8e9;
         for call in &calls {
             let mut call = call.clone();
-            time += call.time;
-            call.shift(time - call.time);
+            time += call.time.0;
+            call.shift(time - call.time.0);
             review.feed(&mut call);
         }
         let listing = review.finish();

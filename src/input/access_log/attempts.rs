@@ -71,7 +71,7 @@ impl Attempt {
         Capture {
             headers: Vec::new(),
             status: Some(self.status),
-            time: last_started.map(|started| started - self.lead).filter(|time| *time >= 0.0),
+            time: last_started.map(|started| started - self.lead).filter(|time| time.0 >= 0.0),
             duration_ms: self.duration.map(|seconds| seconds * 1e3),
             usage: Usage::default(),
             error_code: None,

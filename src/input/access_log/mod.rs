@@ -15,7 +15,7 @@ use super::fields::{self, Folded};
 use super::flaw::{Decoded, Flaw};
 use super::json::Json;
 use super::object::Object;
-use crate::model::{Capture, Header, Text, instant, number};
+use crate::model::{Capture, Header, Text, Wall, instant, number};
 
 /// Envoy's `RESPONSE_FLAGS` for a call that it did not send, or could not.
 const LOCAL_REPLY_FLAGS: [&str; 9] = ["UH", "UF", "UO", "NR", "NC", "RL", "RLSE", "FI", "UAEX"];
@@ -76,9 +76,9 @@ struct Line<'a> {
     upstream_host: Option<Text<'a>>,
     request_host: Option<Text<'a>>,
     path: Option<Text<'a>>,
-    started: Option<f64>,
-    logged: Option<f64>,
-    logged_roughly: Option<f64>,
+    started: Option<Wall>,
+    logged: Option<Wall>,
+    logged_roughly: Option<Wall>,
     total: Option<f64>,
     upstream_total: Option<f64>,
     until_headers: Option<f64>,
@@ -201,7 +201,7 @@ impl<'a> Line<'a> {
             headers,
             url,
             status: self.upstream_status.or(self.capture.status),
-            time: from_start.or(from_end).filter(|time| *time >= 0.0),
+            time: from_start.or(from_end).filter(|time| time.0 >= 0.0),
             duration_ms: duration.map(|seconds| seconds * 1e3),
             ..self.capture
         })
@@ -236,7 +236,7 @@ fn request_line_path<'a>(value: Json<'_>) -> Option<Text<'a>> {
     Some(value.text()?.split(' ').nth(1)?.to_owned().into())
 }
 
-fn common_log_time(value: Json<'_>) -> Option<f64> {
+fn common_log_time(value: Json<'_>) -> Option<Wall> {
     let format = format_description!(
         "[day]/[month repr:short]/[year]:[hour]:[minute]:[second] [offset_hour sign:mandatory][offset_minute]"
     );

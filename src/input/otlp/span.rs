@@ -4,7 +4,7 @@ use super::attribute::{Attribute, HEADER_PREFIX};
 use crate::input::fields;
 use crate::input::flaw::{Flaw, MAX_HEADERS, Rejection};
 use crate::input::json::Json;
-use crate::model::{Capture, Header, Text, number};
+use crate::model::{Capture, Header, Text, Wall, number};
 
 /// Spans of these operations sum the usage of many calls.
 const ORCHESTRATIONS: [&str; 7] =
@@ -129,7 +129,7 @@ impl<'a> Draft<'a> {
             capture.status = status.map(|status| fields::status_in(&status).ok_or_else(unreadable)).transpose()?;
             let from_parts = |host: Text<'_>| fields::url(&host, self.path.as_deref().unwrap_or_default());
             capture.url = capture.url.or_else(|| self.host.map(from_parts));
-            capture.time = (self.ended > 0).then(|| self.ended as f64 / 1e9);
+            capture.time = (self.ended > 0).then(|| Wall(self.ended as f64 / 1e9));
             let took = self.ended.checked_sub(self.started).filter(|_| self.started > 0);
             capture.duration_ms = took.map(|nanos| nanos as f64 / 1e6);
         }

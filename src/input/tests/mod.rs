@@ -19,7 +19,7 @@ fn show(record: Record<'_>) -> Value {
     let millis = |value: Option<f64>| value.map(crate::model::number::to_millis);
     let mut shown = json!({
         "headers": headers, "status": capture.status, "url": capture.url, "provider": capture.provider,
-        "account": capture.account, "model": capture.model, "client": capture.client, "time": millis(capture.time),
+        "account": capture.account, "model": capture.model, "client": capture.client, "time": millis(capture.time.map(|time| time.0)),
         "duration_ms": millis(capture.duration_ms), "tokens": capture.usage.total(), "error_code": capture.error_code,
         "retry_count": capture.retry_count, "reservation": capture.reservation, "body": capture.body,
         "max_tokens": capture.usage.max_tokens, "cache_read_tokens": capture.usage.cache_read_tokens,

@@ -3,6 +3,7 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::dialect::Dialects;
+use crate::model::Wall;
 use crate::probe::Api;
 use crate::settings::probes::Provider;
 
@@ -11,7 +12,7 @@ const NOW: f64 = 1_798_761_600.0;
 
 fn reply(headers: &[(&str, &str)]) -> Reply {
     let headers = headers.iter().map(|&(name, value)| (name.into(), value.into())).collect();
-    Reply { status: 200, headers, time: NOW, duration: 0.2 }
+    Reply { status: 200, headers, time: Wall(NOW), duration: 0.2 }
 }
 
 fn anthropic(reset: &str) -> Reply {

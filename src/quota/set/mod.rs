@@ -14,7 +14,7 @@ use super::hold::UnnamedHolds;
 use super::limit::Limit;
 use super::namesakes;
 use super::tracker::Quota;
-use crate::model::{BucketKey, Call, Label, Observation, Report, Steady, Usage};
+use crate::model::{BucketKey, Call, Label, Observation, Report, Steady, Usage, Wall};
 use crate::settings::limits::DeclaredBucket;
 
 /// A limit that only a refusal named is forgotten this long after the last such refusal, in case it has been raised.
@@ -61,7 +61,7 @@ impl QuotaSet {
     /// forecast: paced calls wait at the limit, and are not refused. Says whether there were any such quotas.
     pub fn count_grant(&mut self, caller: &Caller, estimate: &Usage, now: Steady) -> bool {
         let mut is_counted = false;
-        let moment = Observation { time: now.0, ..Observation::default() };
+        let moment = Observation { time: Wall(now.0), ..Observation::default() };
         let call = Call::new(&moment, now);
         for quota in self.quotas.iter_mut().filter(|quota| quota.concerns(&caller.project, &caller.route)) {
             let Some(counter) = &mut quota.counter else { continue };

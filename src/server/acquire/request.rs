@@ -5,7 +5,7 @@ use smallvec::{SmallVec, smallvec};
 use crate::dialect::Dialects;
 use crate::input::{self, Flaw, Folded, Json, optional};
 use crate::model::window::DAY;
-use crate::model::{Capture, Label, Observation, ScopeId, Text};
+use crate::model::{Capture, Label, Observation, ScopeId, Text, Wall};
 use crate::pacing::{Ask, PlannedCall};
 
 pub const MAX_BYTES: usize = 64 * 1024;
@@ -29,13 +29,13 @@ pub fn read(body: &[u8], dialects: &Dialects) -> Result<Ask, String> {
     if fallbacks.len() > MAX_FALLBACKS {
         return Err(format!("fallbacks: expected a list of at most {MAX_FALLBACKS}"));
     }
-    let first = dialects.normalize(&call, 0.0);
+    let first = dialects.normalize(&call, Wall::default());
     let client = first.client.clone();
     let mut choices: SmallVec<[PlannedCall; 1]> = smallvec![planned(first)];
     for (index, fallback) in fallbacks.into_iter().enumerate() {
         let fallback = read_fallback(fallback, &call, &choices[0].target)
             .map_err(|cause| format!("fallbacks[{index}]: {cause}"))?;
-        let fallback = planned(dialects.normalize(&fallback, 0.0));
+        let fallback = planned(dialects.normalize(&fallback, Wall::default()));
         choices.push(fallback);
     }
     Ok(Ask {

@@ -40,8 +40,8 @@ impl Overview {
         let own = OwnMetrics::of(&agent.instruments);
         let filter = search.filter(&snapshot);
         let mut listing = Listing::new(&snapshot.rows, search, &filter);
-        let charted = search.chart.map_or(Ok(()), |seconds| chart(&mut listing, store, now.wall, seconds));
-        let ongoing = Query { ongoing_only: true, since: now.wall, limit: SEARCHED_STORMS, ..Query::default() };
+        let charted = search.chart.map_or(Ok(()), |seconds| chart(&mut listing, store, now.wall.0, seconds));
+        let ongoing = Query { ongoing_only: true, since: now.wall.0, limit: SEARCHED_STORMS, ..Query::default() };
         let (mut storms, caveats) = match charted.and_then(|()| store.storms(&ongoing)) {
             Ok(found) => (found.storms, found.caveats),
             Err(error) => (Vec::new(), vec![format!("History cannot be read: {error:#}.")]),
@@ -51,7 +51,7 @@ impl Overview {
         storms.retain(|storm| filter.has_storm(storm));
         storms.truncate(MAX_STORMS);
         Self {
-            time: number::to_millis(now.wall),
+            time: number::to_millis(now.wall.0),
             version: env!("CARGO_PKG_VERSION").to_owned(),
             uptime: (now.steady - agent.clock.started()).floor(),
             listing,

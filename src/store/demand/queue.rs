@@ -97,7 +97,7 @@ impl DemandWriter {
         let (tables, began) = (self.resume(database)?, Instant::now());
         for (index, shard) in (0..).zip(&mut self.shards).filter(|(_, shard)| shard.queued_at.is_some()) {
             if is_all_due || (shard.is_due(settings, now) && began.elapsed() < ROUND_BUDGET) {
-                in_transaction(tables, || file_shard(tables, index, now.wall))?;
+                in_transaction(tables, || file_shard(tables, index, now.wall.0))?;
                 // Much was added, so the size is checked soon.
                 if shard.weight >= heaviest(settings) {
                     self.expires_at = self.expires_at.min(now.steady + EXPIRE_SECONDS.0);
@@ -107,7 +107,7 @@ impl DemandWriter {
         }
         if is_all_due || now.steady < self.expires_at {
             return Ok(());
-        } else if in_transaction(tables, || expire(tables, settings, now.wall))? {
+        } else if in_transaction(tables, || expire(tables, settings, now.wall.0))? {
             return database.shrink();
         }
         let shortest = settings.retention.min(settings.demand_retention).as_secs_f64();

@@ -4,6 +4,8 @@
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
+use crate::model::Wall;
+
 pub type Text = CompactString;
 /// Provider, account and model.
 pub type ScopeId = [Text; 3];
@@ -92,9 +94,9 @@ pub struct ModelEvidence {
 #[derive(Serialize, Deserialize)]
 pub struct Buckets {
     pub scope: ScopeId,
-    pub held_until: f64,
-    pub last_received: f64,
-    pub last_throttled: Option<f64>,
+    pub held_until: Wall,
+    pub last_received: Wall,
+    pub last_throttled: Option<Wall>,
     pub buckets: Vec<Bucket>,
 }
 
@@ -109,13 +111,13 @@ pub struct Bucket {
     pub used: Option<f64>,
     pub rounding: f64,
     /// After, at, and whether it was sent as an instant.
-    pub reset: Option<(f64, f64, bool)>,
+    pub reset: Option<(f64, Wall, bool)>,
     pub window: Option<f64>,
     pub limiter: Option<Limiter>,
-    pub admitted: f64,
-    pub reported: f64,
-    pub last_received: f64,
-    pub last_throttled: Option<f64>,
+    pub admitted: Wall,
+    pub reported: Wall,
+    pub last_received: Wall,
+    pub last_throttled: Option<Wall>,
     pub may_be_new_limit: bool,
     pub is_declared: bool,
 }

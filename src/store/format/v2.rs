@@ -4,6 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::v1::{self, ScopeId, Text, Track};
+use crate::model::Wall;
 
 #[derive(Serialize, Deserialize)]
 pub enum Record {
@@ -88,9 +89,9 @@ pub struct ModelEvidence {
 #[derive(Serialize, Deserialize)]
 pub struct Buckets {
     pub scope: ScopeId,
-    pub held_until: f64,
-    pub last_received: f64,
-    pub last_throttled: Option<f64>,
+    pub held_until: Wall,
+    pub last_received: Wall,
+    pub last_throttled: Option<Wall>,
     pub buckets: Vec<Bucket>,
     pub learned: Vec<u8>,
 }

@@ -123,7 +123,7 @@ mod tests {
     use crate::dialect::Dialects;
     use crate::engine::Engine;
     use crate::input;
-    use crate::model::Now;
+    use crate::model::{Now, Wall};
     use crate::settings::Settings;
 
     const START: f64 = 1.8e9;
@@ -136,7 +136,7 @@ mod tests {
         let settings = Settings::default();
         let (dialects, mut engine) = (Dialects::new(&settings.providers), Engine::new(settings.into()));
         input::decode(json!(captures).to_string().as_bytes(), |record| {
-            engine.apply(&mut dialects.normalize(record.ok().unwrap(), START), Now::at(START));
+            engine.apply(&mut dialects.normalize(record.ok().unwrap(), Wall(START)), Now::at(START));
         });
         let now = START + seconds_later;
         let notices = find(&engine.snapshot(Now::at(now)), &OwnMetrics::default(), Vec::new(), Steady(now));

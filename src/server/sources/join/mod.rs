@@ -18,7 +18,7 @@ use smallvec::SmallVec;
 pub use self::event::{Event, Failure, ModelCall, Response};
 use self::seen::Seen;
 use crate::input::otlp::SpanId;
-use crate::model::{Label, Observation, Outcome, Phase, ScopeId, Steady, Usage};
+use crate::model::{Label, Observation, Outcome, Phase, ScopeId, Steady, Usage, Wall};
 
 /// Two of the SDKs' 5 s batches. A refusal waits no longer, since an alert may depend on it.
 const SHORT_WAIT: f64 = 10.0;
@@ -50,7 +50,7 @@ type Siblings = SmallVec<[Held; 1]>;
 /// What is left of one side of a join, in case the other comes late.
 enum Unmatched {
     /// The last child that went on without its parent.
-    Child { scope: ScopeId, client: Label, time: f64, status: Option<u16>, takes_usage: bool },
+    Child { scope: ScopeId, client: Label, time: Wall, status: Option<u16>, takes_usage: bool },
     /// A parent whose usage has found no success yet. `counted` is the status of its own response, if it had one.
     Parent { model: Label, usage: Usage, counted: Option<Option<u16>> },
 }

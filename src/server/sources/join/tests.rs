@@ -11,7 +11,8 @@ fn span(id: u64, parent: u64) -> Event {
 
 fn http(id: u64, parent: u64, status: u16) -> Event {
     let outcome = if status == 429 { Outcome::Throttled } else { Outcome::Ok };
-    let call = Box::new(Observation { status: Some(status), outcome, time: -(id as f64), ..Observation::default() });
+    let call =
+        Box::new(Observation { status: Some(status), outcome, time: Wall(-(id as f64)), ..Observation::default() });
     Event { response: Some(Response { call, is_to_model: true, ..Response::default() }), ..span(id, parent) }
 }
 
