@@ -6,6 +6,7 @@ mod dashboard;
 mod figures;
 mod hidden;
 mod provider;
+mod refusals;
 mod storage;
 #[path = "../support/mod.rs"]
 mod support;

@@ -11,7 +11,7 @@ use crate::quota::{Limit, Limiter, needed_size};
 /// A needed limit allows for this many standard errors of what had to be estimated.
 const STANDARD_ERRORS: f64 = 3.0;
 /// It also allows for refused calls being larger than was thought, by this share.
-const GUESS_TOLERANCE: f64 = 0.4;
+const GUESS_TOLERANCE: f64 = 0.2;
 /// A token bucket that starts full is judged fairly only over this many windows.
 const WARM_UP_WINDOWS: Second = 20;
 

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
 use super::bucket::Terms;
 use crate::history::rollup::Second;
@@ -45,11 +45,6 @@ impl Hidden {
         self.lacks_costs |= other.lacks_costs;
         self.enough_limit = self.enough_limit.zip(other.enough_limit).filter(|_| is_unbroken).map(|(a, b)| a.max(b));
     }
-}
-
-/// For a field that a stored record may end before.
-pub(super) fn or_default<'de, T: Default + Deserialize<'de>, D: Deserializer<'de>>(stored: D) -> Result<T, D::Error> {
-    Ok(T::deserialize(stored).unwrap_or_default())
 }
 
 /// A limiter of unknown kind may be a token bucket.

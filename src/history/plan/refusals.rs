@@ -1,16 +1,15 @@
-//! What refused calls would have cost. Near the limit, large calls are refused and small ones served, so the usual cost
-//! is learned from calm steps, away from any refusal.
+//! What refused calls would have cost. A refused call was larger than what the bucket had left, and as a rule it
+//! passed that by about as much as calls differ in size.
 
 use super::bucket::Terms;
 use super::samples::{Calls, Count};
 use super::steps::{Entry, Price, Table, mean_cost};
 use crate::history::rollup::Second;
-use crate::model::Unit;
 
 /// Fewer calls than this give no mean cost.
 const ENOUGH_CALLS: f64 = 30.0;
-/// With this share of it used, a bucket may be what refused a call.
-const EMPTY: f64 = 0.7;
+/// With room for more usual calls than this, the bucket is not what refused one.
+const LARGEST_CALL: f64 = 20.0;
 
 #[derive(Default)]
 pub(super) struct Refusals {
@@ -18,12 +17,10 @@ pub(super) struct Refusals {
     usual: Vec<f64>,
     /// What was spent for each unit that the captures show.
     coverage: f64,
-    /// By step: how far a refusal there picked out large calls, from 0 to 1. It is the share of nearby calls that were served.
-    selectivity: Vec<f64>,
-    /// How much more than usual a refused call costs when few are refused. When all are, they cost the usual.
-    premium: f64,
-    /// The variance of a call's cost, over the square of its mean.
+    /// The standard deviation of a call's cost, over its mean.
     spread: f64,
+    /// By step: the share of the cost above the usual that is believed.
+    believed: Vec<f64>,
 }
 
 impl Refusals {
@@ -31,15 +28,15 @@ impl Refusals {
         if table.entries.iter().all(|entry| entry.calls.refused.calls == 0) {
             return Self::default();
         }
-        let reach = (terms.span().unwrap_or(0) / 6).max(2);
-        let nearby = |value: fn(&Calls) -> u32| {
-            nearby_sums(&table.times, &table.by_step(|entry| value(entry.calls).into()), reach)
+        let window = terms.span().unwrap_or(0);
+        let within = |reach: Second, value: &dyn Fn(&Entry<'_>) -> f64| {
+            nearby_sums(&table.times, &table.by_step(value), reach.max(2))
         };
-        let (refused, admitted) = (nearby(|calls| calls.refused.calls), nearby(|calls| calls.served.calls));
 
+        // Near the limit, large calls are refused and small ones served. So the usual cost is learned away from it.
+        let refused = within(window / 6, &|entry| entry.calls.refused.calls.into());
         let has_calm = f64::from(table.total(|entry| refused[entry.step] == 0.0).calls) >= ENOUGH_CALLS;
         let is_calm = |step: usize| !has_calm || refused[step] == 0.0;
-
         let calm = table.by_client(is_calm);
         let calm_cost: f64 = calm.iter().zip(prices).map(|(count, price)| price.of(count)).sum();
         let calm_served: f64 = (0..served.len()).filter(|&step| is_calm(step)).map(|step| served[step]).sum();
@@ -47,39 +44,24 @@ impl Refusals {
         let usual = calm.iter().zip(prices).map(|(count, price)| {
             coverage * mean_cost(count).filter(|_| f64::from(count.priced) >= ENOUGH_CALLS).unwrap_or(price.units)
         });
-        // Where the bucket had room, another one refused the call, whatever its size.
-        let had_room =
-            |step: usize| table.used[step].zip(terms.limit).is_some_and(|(used, limit)| used < EMPTY * limit);
-        let served_share = |step: usize| admitted[step] / (admitted[step] + refused[step]).max(1.0);
-        let selectivity = (0..served.len()).map(|step| if had_room(step) { 0.0 } else { served_share(step) }).collect();
-        let mut refusals = Self { usual: usual.collect(), coverage, selectivity, ..Self::default() };
-        refusals.learn_premium(table, served, terms.unit, |step| refused[step] > 0.0);
-        refusals
+        let mut refusals = Self { usual: usual.collect(), coverage, ..Self::default() };
+        refusals.spread = refusals.spread_of(table, prices, served, window);
+
+        // Another limit may have refused them while this one was low. However sizes vary, the largest calls cannot
+        // lie further above the mean than this.
+        let as_usual = |entry: &Entry<'_>, count: Count| refusals.usual[entry.client] * f64::from(count.calls);
+        let admitted = within(window / 2, &|entry| as_usual(entry, entry.calls.served));
+        let refused = within(window / 2, &|entry| as_usual(entry, entry.calls.refused));
+        let claimed = within(window / 2, &|entry| refusals.above_usual(entry));
+        let believed = claimed.iter().zip(admitted.iter().zip(&refused)).map(|(claimed, (admitted, refused))| {
+            (refusals.spread * (admitted * refused).max(0.0).sqrt() / claimed.max(f64::MIN_POSITIVE)).min(1.0)
+        });
+        Self { believed: believed.collect(), ..refusals }
     }
 
-    /// Whatever served calls cost less than usual near refusals, the refused ones must have cost more. The premium is
-    /// at least what follows from a call being refused in proportion to its size.
-    fn learn_premium(&mut self, table: &Table<'_>, served: &[f64], unit: Unit, is_strained: impl Fn(usize) -> bool) {
-        let usual_of = |entry: &Entry<'_>, count: &Count| self.usual[entry.client] * f64::from(count.calls);
-        let expected = table.by_step(|entry| usual_of(entry, &entry.calls.served));
-        let squares = table.by_step(|entry| usual_of(entry, &entry.calls.served) * self.usual[entry.client]);
-        let errors: f64 = expected.iter().zip(served).map(|(expected, served)| (expected - served).powi(2)).sum();
-        let spread = (errors / squares.iter().sum::<f64>().max(f64::MIN_POSITIVE)).min(2.0);
-
-        let strained = || (0..served.len()).filter(|&step| is_strained(step));
-        let shortfall: f64 = strained().map(|step| expected[step] - served[step]).sum();
-        let noise = spread * strained().map(|step| squares[step]).sum::<f64>() + f64::MIN_POSITIVE;
-        let weigh = |entry: &Entry<'_>| usual_of(entry, &entry.calls.refused) * self.selectivity[entry.step];
-        let weight: f64 = table.entries.iter().map(weigh).sum();
-        let (guess, doubt) = (spread.min(1.0), 0.25 * spread * spread);
-        let premium = guess + doubt * weight * (shortfall - guess * weight) / (doubt * weight * weight + noise);
-        self.premium = if unit == Unit::Requests { 0.0 } else { premium.clamp(guess, 3.0) };
-        self.spread = spread;
-    }
-
-    /// For a lower bound, which a premium that was learned from part of the spending could lift above the truth.
+    /// For a lower bound, which a guess from part of the spending could lift above the truth.
     pub fn price_as_usual(&mut self) {
-        self.premium = 0.0;
+        self.believed.fill(0.0);
     }
 
     /// What a client's refused calls at a step asked for, and the variance of that.
@@ -88,13 +70,36 @@ impl Refusals {
         if refused == Count::default() {
             return (0.0, 0.0);
         }
-        let each = self.usual[entry.client] * (1.0 + self.premium * self.selectivity[entry.step]);
-        let (known, unpriced) = (refused.units as f64, f64::from(refused.calls.saturating_sub(refused.priced)));
+        let (known, unpriced) = (refused.units as f64, unpriced(entry.calls));
+        let guessed = unpriced * self.usual[entry.client] + self.believed[entry.step] * self.above_usual(entry);
         // Where each captured call stands for several, their number is in doubt too.
-        let sampling =
-            known * known / f64::from(refused.priced.max(1)) * self.coverage * (self.coverage - 1.0).max(0.0);
-        (known * self.coverage.max(1.0) + unpriced * each, unpriced * each * each * self.spread + sampling)
+        let captured = known * self.coverage.max(1.0) + guessed;
+        let sampling = captured * captured / f64::from(refused.calls.max(1)) * (1.0 - 1.0 / self.coverage.max(1.0));
+        (captured, (guessed * self.spread).powi(2) / unpriced.max(1.0) + sampling)
     }
+
+    /// What the refused calls of unknown size cost beyond usual ones.
+    fn above_usual(&self, entry: &Entry<'_>) -> f64 {
+        let usual = unpriced(entry.calls) * self.usual[entry.client];
+        let left = Some(entry.calls.left as f64 * self.coverage.max(1.0)).filter(|&left| left <= LARGEST_CALL * usual);
+        left.map_or(0.0, |left| (left + usual * self.spread.min(1.0) - usual).max(0.0))
+    }
+
+    /// From how far the cost of some calls lay from that of so many usual ones. Headers alone blur single steps.
+    fn spread_of(&self, table: &Table<'_>, prices: &[Price], served: &[f64], window: Second) -> f64 {
+        let as_usual = |entry: &Entry<'_>| self.usual[entry.client] * f64::from(entry.calls.served.calls);
+        let stated = table.by_step(|entry| self.coverage * prices[entry.client].of(&entry.calls.served));
+        let (spent, reach) = if table.total(|_| true).priced > 0 { (&stated[..], 0) } else { (served, window / 2) };
+        let errors: Vec<_> = table.by_step(as_usual).iter().zip(spent).map(|(usual, spent)| usual - spent).collect();
+        let squares = table.by_step(|entry| as_usual(entry) * self.usual[entry.client]);
+        let variance: f64 = nearby_sums(&table.times, &errors, reach).iter().map(|error| error * error).sum();
+        let scale: f64 = nearby_sums(&table.times, &squares, reach).iter().sum();
+        (variance / scale.max(f64::MIN_POSITIVE)).min(2.0).sqrt()
+    }
+}
+
+fn unpriced(calls: &Calls) -> f64 {
+    calls.refused.calls.saturating_sub(calls.refused.priced).into()
 }
 
 /// For each step, the sum of the values within `reach` seconds of it.

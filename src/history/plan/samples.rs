@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::bucket::{BucketId, HOUR, Terms};
-use super::hidden::or_default;
-use crate::history::rollup::{ARRIVALS_PER_SECOND, Activity, Amounts, Arrival, Caller, QuotaTrack, Rollup, Second};
+use crate::history::rollup::{
+    ARRIVALS_PER_SECOND, Activity, Amounts, Arrival, Caller, QuotaId, QuotaTrack, Rollup, Second,
+};
 use crate::model::{Label, LimiterKind, OVERFLOW, Outcome, Unit};
 
 /// The clients that an hour keeps by name. The rest are joined.
@@ -16,7 +17,6 @@ pub(super) const MAX_CLIENTS: usize = 16;
 pub struct Samples {
     pub spent: Vec<Spent>,
     pub clients: BTreeMap<Label, Vec<Calls>>,
-    #[serde(deserialize_with = "or_default")]
     pub arrivals: Vec<(Second, Arrival)>,
 }
 
@@ -38,6 +38,8 @@ pub struct Calls {
     pub retries: u32,
     /// First attempts that were throttled.
     pub refused: Count,
+    /// The sum of what this bucket had left when it refused those of unknown size.
+    pub left: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -65,7 +67,7 @@ impl Batch {
         let for_unit = move |unit| {
             let seen = unreported.clone().map(Caller::last_seen).max()?;
             let id = BucketId { scope: rollup.scope.clone(), ..BucketId::default() };
-            let samples = Samples { clients: calls_by_client(unreported.clone(), unit), ..Samples::default() };
+            let samples = Samples { clients: calls_by_client(unreported.clone(), unit, None), ..Samples::default() };
             Some(Self { id, terms: Terms { seen, unit, ..Terms::default() }, samples })
         };
         let units = [Unit::Requests, Unit::Tokens, Unit::InputTokens, Unit::OutputTokens, Unit::Other];
@@ -108,7 +110,7 @@ impl Batch {
         let (bucket, owner) = (quota.key.bucket.clone(), quota.key.owner.clone());
         let seconds = rollup.arrivals.iter().filter(|(id, _)| *id == quota.id).flat_map(|(_, track)| track.cells());
         let arrivals = seconds.flat_map(|cell| cell.tally.iter().map(|arrival| (cell.first, arrival))).collect();
-        let samples = Samples { spent, clients: calls_by_client(callers, quota.unit), arrivals };
+        let samples = Samples { spent, clients: calls_by_client(callers, quota.unit, Some(quota.id)), arrivals };
         Self { id: BucketId { scope: rollup.scope.clone(), bucket, owner }, terms, samples }
     }
 }
@@ -120,8 +122,13 @@ fn round_offset(offset: f64, window: f64) -> Option<f64> {
     ((offset - round).abs() <= 1.5).then_some(round % window)
 }
 
-fn calls_by_client<'a>(callers: impl Iterator<Item = &'a Caller>, unit: Unit) -> BTreeMap<Label, Vec<Calls>> {
+fn calls_by_client<'a>(
+    callers: impl Iterator<Item = &'a Caller>,
+    unit: Unit,
+    quota: Option<QuotaId>,
+) -> BTreeMap<Label, Vec<Calls>> {
     let mut clients = BTreeMap::<Label, Vec<Calls>>::new();
+    let is_own = |ran_out: Option<QuotaId>| ran_out.map_or(unit == Unit::Tokens, |id| Some(id) == quota);
     let at = |at| Calls { at, ..Calls::default() };
     for caller in callers {
         let served = caller.served.cells().iter();
@@ -129,8 +136,13 @@ fn calls_by_client<'a>(callers: impl Iterator<Item = &'a Caller>, unit: Unit) ->
         let retries =
             caller.served_retries.cells().iter().map(|cell| Calls { retries: cell.tally.calls, ..at(cell.first) });
         let throttles = caller.refusals.iter().filter(|refusals| refusals.key.outcome == Outcome::Throttled);
-        let refused = (throttles.flat_map(|refusals| refusals.track.cells()))
-            .map(|cell| Calls { refused: Count::new(&cell.tally.first_attempts, unit), ..at(cell.first) });
+        let refused = throttles.flat_map(|refusals| {
+            refusals.track.cells().iter().map(|cell| Calls {
+                refused: Count::new(&cell.tally.first_attempts, unit),
+                left: if is_own(refusals.key.quota) { cell.tally.left as u64 } else { 0 },
+                ..at(cell.first)
+            })
+        });
         clients.entry(caller.client.clone()).or_default().extend(served.chain(retries).chain(refused));
     }
     clients
@@ -215,6 +227,7 @@ impl Samples {
                 |sum, calls| {
                     sum.served.add(&calls.served);
                     sum.refused.add(&calls.refused);
+                    sum.left = sum.left.saturating_add(calls.left);
                     sum.retries = sum.retries.saturating_add(calls.retries);
                 },
             );

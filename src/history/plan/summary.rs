@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::bucket::{HOUR, Terms};
 use super::demand::Demand;
 use super::estimate::estimate;
-use super::hidden::{Hidden, enough_limit, or_default, refill};
+use super::hidden::{Hidden, enough_limit, refill};
 use super::histogram::Histogram;
 use super::overlaps::Overlaps;
 use super::samples::{MAX_CLIENTS, Samples};
@@ -36,9 +36,7 @@ pub struct Summary {
     pub(super) clients: Vec<ClientSummary>,
     /// In order of time.
     pub(super) periods: Vec<Period>,
-    #[serde(deserialize_with = "or_default")]
     pub(super) hidden: Hidden,
-    #[serde(deserialize_with = "or_default")]
     pub(super) overlaps: Overlaps,
 }
 

@@ -32,19 +32,6 @@ fn count() -> impl Strategy<Value = Count> {
     })
 }
 
-#[test]
-fn a_summary_that_was_stored_without_what_is_hidden_is_read() {
-    let served = Calls { served: Count { calls: 1, priced: 1, units: 5 }, ..Calls::default() };
-    let samples = Samples { clients: [("web".into(), vec![served])].into(), ..Samples::default() };
-    let mut summary = summarize(samples, &terms(60, LimiterKind::TokenBucket));
-    let whole = postcard::to_stdvec(&summary).unwrap();
-    let last_fields = postcard::to_stdvec(&(summary.hidden, summary.overlaps)).unwrap();
-    let shorter = whole.strip_suffix(last_fields.as_slice()).unwrap();
-    assert_eq!(postcard::from_bytes::<Summary>(shorter).unwrap(), summary);
-    summary.hidden.lacks_calls = true;
-    assert_eq!(postcard::from_bytes::<Summary>(&postcard::to_stdvec(&summary).unwrap()).unwrap(), summary);
-}
-
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 128, ..ProptestConfig::default() })]
 
@@ -73,14 +60,14 @@ proptest! {
 
     #[test]
     fn any_samples_give_amounts_that_are_numbers(
-        calls in prop::collection::vec((0..300_u32, 0..3_u8, count(), count(), 0..3_u32), 0..60),
+        calls in prop::collection::vec((0..300_u32, 0..3_u8, count(), count(), 0..3_u32, 0..9_000_u64), 0..60),
         spent in prop::collection::vec((0..300_u32, prop_oneof![0.0..5_000.0_f32, Just(1e18)]), 0..60),
         kind in prop::sample::select(KINDS.to_vec()),
     ) {
         let spent = spent.into_iter().map(|(at, units)| Spent { at, units, used: Some(units) }).collect();
         let mut samples = Samples { spent, ..Samples::default() };
-        for (at, client, served, refused, retries) in calls {
-            samples.clients.entry(client.to_string().as_str().into()).or_default().push(Calls { at, served, retries, refused });
+        for (at, client, served, refused, retries, left) in calls {
+            samples.clients.entry(client.to_string().as_str().into()).or_default().push(Calls { at, served, retries, refused, left });
         }
         samples.compact(1);
         let is_amount = |value: f64| (0.0..f64::INFINITY).contains(&value);

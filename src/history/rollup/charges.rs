@@ -1,8 +1,10 @@
 //! What one call adds to the tallies.
 
 use super::tallies::{Amounts, Refused};
-use crate::model::{Call, Outcome, Phase, Unit, Usage};
+use crate::model::{Call, Outcome, Phase, Reason, Report, Unit, Usage};
 use crate::quota::Quota;
+
+const LOW: f64 = 0.3;
 
 pub(super) fn is_too_large(call: &Call<'_>, bucket: &Quota) -> bool {
     let exceeds = bucket.unit.cost(&call.charge).zip(bucket.limit).is_some_and(|(cost, limit)| cost > limit);
@@ -19,13 +21,23 @@ pub(super) fn refused(call: &Call<'_>, unit: Unit, is_retry: bool) -> Refused {
         Unit::OutputTokens => asked.output_tokens = call.requested.or(asked.output_tokens),
         Unit::Requests | Unit::Other => {}
     }
+    // A stream that fails midway was counted as served when it began.
+    let first_attempts =
+        if is_retry || call.phase == Phase::Usage { Amounts::default() } else { amounts(call, &asked) };
     Refused {
         calls: 1,
         numbered: call.retry_count.is_some().into(),
         largest: amount(unit.cost(&asked).unwrap_or(0.0)),
-        // A stream that fails midway was counted as served when it began.
-        first_attempts: if is_retry || call.phase == Phase::Usage { Amounts::default() } else { amounts(call, &asked) },
+        first_attempts,
+        left: amount(tokens_left(call).filter(|_| first_attempts.calls > first_attempts.metered).unwrap_or(0.0)),
     }
+}
+
+/// In the bucket that ran out. If none is known to have, a large call may still have been too much for a low one.
+fn tokens_left(call: &Call<'_>) -> Option<f64> {
+    let is_low = |report: &&Report| report.unit == Unit::Tokens && report.headroom().is_some_and(|left| left < LOW);
+    let suspect = || call.reports.iter().find(is_low).filter(|_| call.reason == Some(Reason::Unexplained));
+    call.ran_out.map_or_else(suspect, |index| call.reports.get(index))?.remaining
 }
 
 #[inline]

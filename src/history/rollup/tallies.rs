@@ -72,6 +72,8 @@ pub struct Refused {
     pub largest: f32,
     /// Those that are not known to be retries.
     pub first_attempts: Amounts,
+    /// The sum of what the first attempts of unknown size found left in it, or with no such quota in a low one of tokens.
+    pub left: f32,
 }
 
 impl Tally for Refused {
@@ -80,6 +82,7 @@ impl Tally for Refused {
         self.numbered = self.numbered.saturating_add(other.numbered);
         self.largest = self.largest.max(other.largest);
         self.first_attempts.add(&other.first_attempts);
+        self.left += other.left;
     }
 }
 

@@ -162,17 +162,18 @@ impl Stored for Refusals {
     type Form = (v2::RefusalKey, v1::Track<v2::Refused>);
 
     fn store(&self) -> Self::Form {
-        let store = |Refused { calls, numbered, largest, first_attempts }| {
-            ([calls, numbered], largest, store_amounts(first_attempts))
+        let store = |Refused { calls, numbered, largest, first_attempts, left }| {
+            ([calls, numbered], [largest, left], store_amounts(first_attempts))
         };
         (self.key.store(), store_track(&self.track, store))
     }
 
     fn load((key, track): Self::Form) -> Self {
-        let load = |([calls, numbered], largest, first_attempts): v2::Refused| Refused {
+        let load = |([calls, numbered], [largest, left], first_attempts): v2::Refused| Refused {
             calls,
             numbered,
             largest,
+            left,
             first_attempts: load_amounts(first_attempts),
         };
         Self { key: RefusalKey::load(key), track: load_track(track, load) }

@@ -93,7 +93,7 @@ fn activity(old: v1::Activity, bursts: &[v2::Burst]) -> v2::Activity {
     let key = commonest.map_or((Outcome::Throttled, None, None), |(key, ..)| *key);
     let callers = old.callers.into_iter().map(|old| {
         let refused = map_cells(&old.refusals, |[refused, numbered, retries, ..]| {
-            ([refused, numbered], 0.0, ([refused.saturating_sub(retries), 0], [0.0; 4]))
+            ([refused, numbered], [0.0; 2], ([refused.saturating_sub(retries), 0], [0.0; 4]))
         });
         v2::Caller {
             client: old.client,

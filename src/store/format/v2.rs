@@ -36,8 +36,8 @@ pub struct Quota {
 
 /// Calls and metered calls; tokens, input tokens, output tokens and seconds in flight.
 pub type Amounts = ([u32; 2], [f32; 4]);
-/// Calls and numbered calls; the largest; the first attempts.
-pub type Refused = ([u32; 2], f32, Amounts);
+/// Calls and numbered calls; the largest, and what was left; the first attempts.
+pub type Refused = ([u32; 2], [f32; 2], Amounts);
 /// With the quota's id.
 pub type RefusalKey = (Outcome, Option<Reason>, Option<u32>);
 
