@@ -102,7 +102,11 @@ impl Prices {
         let unpriced = (calls - total(&|amounts| amounts.metered.into())).max(1.0);
         let calls_per_window = calls * (window / f64::from(group.end - group.onset + 1)).min(1.0);
         let margin = STANDARD_ERRORS * (variance * (1.0 / calm_calls + 1.0 / calls_per_window.max(1.0))).sqrt();
-        self.refused = self.served.max((calls * usual * (1.0 + margin) - known) / unpriced);
+        // Each was also larger than what it found left, as a rule by about as much as calls differ in size.
+        let own = group.members.iter().filter(|member| member.caller.client == callers[0].client);
+        let left: f64 = own.map(|member| f64::from(member.refusals.track.total().left)).sum();
+        let above_left = left / unpriced + usual * variance.sqrt() * (1.0 + STANDARD_ERRORS / unpriced.sqrt());
+        self.refused = self.served.max((calls * usual * (1.0 + margin) - known) / unpriced).max(above_left);
         self.is_reliable = margin <= LARGEST_MARGIN;
     }
 }
