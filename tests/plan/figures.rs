@@ -63,6 +63,31 @@ fn a_sample_of_the_calls_gives_all_of_the_demand_and_says_how_much_it_covers() {
 }
 
 #[test]
+fn what_was_spent_between_sparse_captures_counts_only_as_far_as_it_lies_in_the_window() {
+    let calls: Vec<_> =
+        (0..3_600).map(|half| Call { at: f64::from(half) / 2.0, client: "web", tokens: 10.0 }).collect();
+    let sample: Vec<_> = play(&calls, Kind::FixedWindow, 2_000.0, LIMIT).into_iter().step_by(34).collect();
+    assert_near(&tokens(&sample, "")["peak"], 1_200.0, 60.0);
+}
+
+#[test]
+fn bunches_of_calls_that_were_all_captured_are_counted_exactly() {
+    let (mut random, mut at) = (fastrand::Rng::with_seed(1), 0.0);
+    let call = |_| {
+        at += if random.f64() < 0.3 { 2.5 * random.f64().powi(2) } else { 0.02 * random.f64() };
+        Call { at, client: "web", tokens: 1.0 }
+    };
+    let calls: Vec<_> = (0..15_000).map(call).collect();
+    let mut captures = play(&calls, Kind::TokenBucket, 500.0, LIMIT);
+    for (capture, call) in captures.iter_mut().zip(&calls) {
+        let latency = 0.3 + 10.0 * random.f64().powi(3);
+        (capture["time"], capture["duration_ms"]) = (json!(START + call.at + latency), json!(1e3 * latency));
+    }
+    let bucket = plan(&captures, "--bucket requests")["buckets"][0].take();
+    assert_near(&bucket["peak"], peak(&calls), 0.02 * peak(&calls));
+}
+
+#[test]
 fn a_busiest_minute_just_over_the_limit_shows_though_nothing_was_refused() {
     let burst = (0..102).map(|call| Call { at: 600.0 + f64::from(call) / 2.0, client: "web", tokens: 1_000.0 });
     let calls = together([burst.collect(), traffic("web", 1_000.0, 500.0, |_| 0.3)]);

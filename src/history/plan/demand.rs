@@ -79,9 +79,28 @@ impl Demand {
         })
     }
 
-    pub fn peak(&self, ends: Range<usize>, window: Second, value: impl Fn(usize) -> f64) -> Peak {
-        let higher = |peak: Peak, (steps, units)| if units > peak.units { Peak { units, steps } } else { peak };
-        self.windows(ends, window, value).fold(Peak::default(), higher)
+    /// The busiest window of everyone's demand.
+    pub fn peak(&self, ends: Range<usize>, window: Second, terms: &Terms) -> Peak {
+        // A sliding log's steps were fitted to its windows, so none of them reaches back past one.
+        let is_fitted = terms.limiter == Some(LimiterKind::SlidingLog);
+        let windows = self.windows(ends, window, |index| self.steps[index].units).map(|(steps, units)| Peak {
+            units: if is_fitted { units } else { units - self.spent_before(&steps, window) },
+            steps,
+        });
+        windows.fold(Peak::default(), |peak, other| if other.units > peak.units { other } else { peak })
+    }
+
+    /// The most that `value` adds up to in one window.
+    pub fn highest(&self, ends: Range<usize>, window: Second, value: impl Fn(usize) -> f64) -> f64 {
+        self.windows(ends, window, value).map(|(_, units)| units).fold(0.0, f64::max)
+    }
+
+    /// What only the headers show at a step was spent since the step before. This part of it came before the window.
+    fn spent_before(&self, steps: &Range<usize>, window: Second) -> f64 {
+        let (first, last) = (&self.steps[steps.start], &self.steps[steps.end - 1]);
+        let Some(before) = self.steps[..steps.start].last() else { return 0.0 };
+        let outside = (last.at - before.at).saturating_sub(window);
+        first.uncaptured.clamp(0.0, first.units) * f64::from(outside) / f64::from(first.at - before.at)
     }
 
     /// Multiplies one client's demand, or everyone's.

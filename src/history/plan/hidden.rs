@@ -64,36 +64,39 @@ pub(super) enum Levels {
     Unexplained,
 }
 
-/// Whether a token bucket was often found emptier than the captured calls could have left it.
+/// Whether a token bucket was often found emptier than the captured calls could have left it, and by how much at each
+/// step.
 pub(super) fn compare_levels(
     times: &[Second],
     used: &[Option<f64>],
     captured: &[f64],
     terms: &Terms,
     refill: f64,
-) -> Levels {
+) -> (Levels, Vec<f64>) {
     let margin = if terms.unit == Unit::Requests { 1.0 } else { ESTIMATED_TOKENS };
     let is_round = |used: &f64| terms.limit.is_some_and(|limit| (limit - used) % ROUNDED_TO == 0.0);
     let rounding = if used.iter().flatten().all(is_round) { ROUNDED_TO / 2.0 } else { 0.0 };
     let step = f64::from(terms.step());
-    let (mut level, mut end, mut unexplained) = (0.0_f64, 0.0, 0);
+    let (mut level, mut end, mut beyond) = (0.0_f64, 0.0, Vec::new());
     for (index, ((&at, used), &units)) in times.iter().zip(used).zip(captured).enumerate() {
         let highest = (level - refill * (f64::from(at) - end)).max(0.0) + units;
         // A call that was sent just after this step may have reached the provider first.
         let next = if times.get(index + 1) == Some(&(at + 1)) { captured[index + 1] } else { 0.0 };
         let surprise = used.filter(|&used| used > margin * (highest + next).ceil() + rounding);
-        unexplained += usize::from(surprise.is_some());
+        beyond.push(surprise.map_or(0.0, |used| used - highest));
         // The samples may begin while the bucket is far from full, which is to count only once.
         let highest = surprise.unwrap_or(highest);
         // The bucket is emptiest at the end of the step if its calls all came then.
         (level, end) = ((highest - refill * step).max(units), f64::from(at) + step);
     }
-    match unexplained as f64 / times.len() as f64 {
+    let unexplained = beyond.iter().filter(|&&units| units > 0.0).count();
+    let levels = match unexplained as f64 / times.len() as f64 {
         _ if unexplained < FEWEST_UNEXPLAINED => Levels::Explained,
         UNEXPLAINED_SHARE.. if terms.is_timed => Levels::Unexplained,
         DOUBTFUL.. => Levels::InDoubt,
         _ => Levels::Explained,
-    }
+    };
+    (levels, beyond)
 }
 
 /// Today's limit, if the reports of the period prove that it was enough. Between two reports, a token bucket

@@ -89,12 +89,12 @@ fn from_token_bucket(headers: &Headers<'_>, calls: &Captured<'_>, terms: &Terms,
     let spells = (busy().count() >= ENOUGH_STEPS).then(|| in_spells(&proven) / in_spells(captured) / SPELL_BIAS);
     let spells_agree = spells.map(|ratio| ratio < if terms.is_timed { UNCAPTURED_MARGIN } else { UNTIMED_MARGIN });
     let seems_more = terms.is_timed && estimated.iter().sum::<f64>() > UNCAPTURED_MARGIN * captured.iter().sum::<f64>();
-    let levels = compare_levels(headers.times, headers.used, captured, terms, refill);
+    let (levels, beyond_captures) = compare_levels(headers.times, headers.used, captured, terms, refill);
     let lacks_calls = levels == Levels::Unexplained || spells_agree.map_or(seems_more, |agree| !agree);
     let spent = match (lacks_calls || seems_more, terms.is_timed) {
         (true, true) => with_idle(&|step| proven[step].max(captured[step])),
         (true, false) => with_idle(&|step| captured[step]),
-        (false, true) => estimated,
+        (false, true) => with_idle(&|step| captured[step] + beyond_captures[step]),
         (false, false) => captured.to_vec(),
     };
     let (is_in_doubt, is_confirmed) = (levels == Levels::InDoubt, spells_agree == Some(true));

@@ -75,7 +75,7 @@ impl Summary {
         let ends = demand.within(&period);
         let steps = &demand.steps[ends.clone()];
         let (first, last) = (steps.first()?.at, steps.last()?.at);
-        let peak = demand.peak(ends.clone(), window, |index| demand.steps[index].units);
+        let peak = demand.peak(ends.clone(), window, terms);
         let priced = steps.iter().filter(|_| demand.is_priced);
         let total = steps.iter().map(|step| step.units).sum::<f64>();
         let clients = demand.clients.iter().map(|(client, own)| {
@@ -85,9 +85,8 @@ impl Summary {
                 client: client.clone(),
                 total: own[ends.clone()].iter().sum::<f64>() as f32,
                 at_peak: own[peak.steps.clone()].iter().sum::<f64>() as f32,
-                own_peak: if is_alone { peak.units } else { demand.peak(ends.clone(), window, |at| own[at]).units }
-                    as f32,
-                others_peak: if is_alone { 0.0 } else { demand.peak(ends.clone(), window, others).units as f32 },
+                own_peak: if is_alone { peak.units } else { demand.highest(ends.clone(), window, |at| own[at]) } as f32,
+                others_peak: if is_alone { 0.0 } else { demand.highest(ends.clone(), window, others) as f32 },
             }
         });
         let reports = samples.spent.iter().filter_map(|spent| Some((spent.at, spent.used?.into())));
