@@ -62,6 +62,7 @@ def main() -> None:
     r = Random(options.seed)
     print("| Customers | Count | Rule | Held | Over-asked where it held, median | Over-asked, geometric mean of all |")
     print("|---|---|---|---|---|---|")
+    everyone: dict[str, list[float]] = {}
     for path in sorted(options.traces.glob("rates-*.csv.gz")):
         demand: dict[str, list[int]] = {}
         for customer, _, rate, law, shape in table(path):
@@ -69,8 +70,15 @@ def main() -> None:
         peaks = {name: (max(calls[:WEEK_MINUTES]), max(calls[WEEK_MINUTES:])) for name, calls in demand.items()}
         peaks = {name: both for name, both in peaks.items() if min(both) > 0}
         advised, name = advised_limits({name: demand[name] for name in peaks}), path.name.split(".")[0]
-        print(row(name, "`advised_limit`", [advised[customer] / second for customer, (_, second) in peaks.items()]))
-        print(row(name, "Last week's peak plus 20%", [1.2 * first / second for first, second in peaks.values()]))
+        rules = {
+            "`advised_limit`": [advised[customer] / second for customer, (_, second) in peaks.items()],
+            "Last week's peak plus 20%": [1.2 * first / second for first, second in peaks.values()],
+        }
+        for rule, ratios in rules.items():
+            print(row(name, rule, ratios))
+            everyone.setdefault(rule, []).extend(ratios)
+    for rule, ratios in everyone.items():
+        print(row("All", rule, ratios))
 
 
 if __name__ == "__main__":
