@@ -8,7 +8,7 @@ use crate::quota::Spending;
 /// A warning starts at the first chance and ends under the second. It also ends once the chance has been under the
 /// first for `HOLD` seconds, since a bursty quota's chance goes up and down with each burst.
 const CHANCE_TO_START: f64 = 0.3;
-const CHANCE_TO_END: f64 = 0.12;
+const CHANCE_TO_END: f64 = 0.1;
 const HOLD: f64 = 40.0;
 /// A quota counts as refusing calls for this long after a refusal, or for the wait that was asked for.
 const REFUSING: f64 = 10.0;
