@@ -6,11 +6,12 @@ from limiters import FixedWindow, Limiter, SlidingLog, TokenBucket
 from providers import Provider, Scenario, Sender, ietf_headers, openai_headers
 from simulated import WORKLOADS, Stretch, with_calm_between
 
-COUNT = 120
+COUNT = 160
 LIMITERS: list[type[Limiter]] = [TokenBucket, FixedWindow, SlidingLog]
 # Each is a window in seconds, and the calls allowed in it.
 TINY_LIMITS = [(1, 1), (1, 5), (10, 5), (60, 1), (60, 5), (60, 20), (300, 30)]
 LIMITS = [(1, 10), (10, 60), (30, 100), (60, 100), (60, 300), (120, 400), (300, 500), (900, 1000)]
+SHORT_WINDOWS = [(1, 10), (5, 15), (10, 40), (20, 30)]
 # A metronome at exactly the limit is slower by this much, so that rounding refuses none of its calls.
 MARGIN = 1e-6
 
@@ -23,12 +24,13 @@ def draw_provider(window: int, r: Random) -> Provider:
 
 
 def simulate(index: int, r: Random) -> Scenario:
-    """In turn: steady load on a tiny limit, a client that is paced to its limit, and two with changing load."""
+    """In turn: steady load on a small limit, a client that is paced to its limit, and two with changing load."""
     is_steady, is_paced = index % 4 == 0, index % 4 == 1
-    window, limit = r.choice(TINY_LIMITS if is_steady else TINY_LIMITS + LIMITS if is_paced else LIMITS)
+    others = TINY_LIMITS + LIMITS if is_paced else LIMITS
+    window, limit = r.choice(TINY_LIMITS + SHORT_WINDOWS if is_steady else others)
     provider, is_metronome = draw_provider(window, r), r.random() < 0.6
     if is_steady:
-        load = r.choice([1, r.uniform(0.5, 1)]) if is_metronome else r.uniform(0.05, 0.7)
+        load = r.choice([1, r.uniform(0.5, 1)]) if is_metronome else r.uniform(0.05, 0.8)
         stretches = [Stretch(max(1500, 10 * window), load, load)]
     elif is_paced:
         load, reserve = r.uniform(1.2, 4), min(1, r.choice([0, 0, 0.05]) + 1 / limit)

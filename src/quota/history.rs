@@ -23,6 +23,8 @@ pub struct Span {
     pub fall: f32,
     /// Admitted calls that were captured.
     pub calls: f32,
+    /// In proportion to what those calls cost.
+    pub weight: f32,
 }
 
 impl Span {
@@ -46,6 +48,7 @@ impl Span {
         self.refused += other.refused * share;
         self.fall += other.fall * share;
         self.calls += other.calls * share;
+        self.weight += other.weight * share;
     }
 }
 

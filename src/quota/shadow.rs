@@ -58,8 +58,7 @@ impl Shadow {
     /// Takes every reading in order of arrival, late ones too.
     pub(super) fn observe(&mut self, reading: &Reading) {
         self.note_received(reading.received);
-        self.spending.open.calls += u32::from(reading.is_served);
-        self.spending.open.known_cost += reading.cost.unwrap_or(0.0);
+        self.spending.count_call(reading);
         if reading.at >= self.spending.last.at && self.detector.learn(&self.spending.last, reading) {
             self.update_model();
         }

@@ -11,6 +11,7 @@ use crate::model::Steady;
 
 /// Readings closer together than this give no rate.
 pub const SHORTEST_SPAN: f64 = 0.25;
+const USUAL_COST_CALLS: f64 = 100.0;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Spending {
@@ -31,6 +32,8 @@ pub struct Spending {
     /// Spending that only one of the headers and the captures has shown so far.
     pub(super) carried: f64,
     pub(super) coverage: Coverage,
+    /// A fading mean of the calls that said what they cost.
+    usual_cost: Option<f64>,
 }
 
 /// What has come since the history's end.
@@ -41,6 +44,7 @@ pub(super) struct Open {
     pub wasted: f64,
     pub known_cost: f64,
     pub calls: u32,
+    pub weight: f64,
     pub refusals: u32,
 }
 
@@ -68,6 +72,19 @@ impl Spending {
             first_used: model.used(first.remaining),
             carried: 0.0,
             coverage: Coverage::default(),
+            usual_cost: None,
+        }
+    }
+
+    /// A call that does not say what it cost weighs as much as a usual one.
+    pub(super) fn count_call(&mut self, reading: &Reading) {
+        self.open.known_cost += reading.cost.unwrap_or(0.0);
+        if let Some(cost) = reading.cost.filter(|_| reading.is_served) {
+            self.usual_cost = Some(self.usual_cost.map_or(cost, |usual| usual + (cost - usual) / USUAL_COST_CALLS));
+        }
+        if reading.is_served {
+            self.open.calls += 1;
+            self.open.weight += reading.cost.or(self.usual_cost).unwrap_or(1.0);
         }
     }
 
@@ -104,6 +121,7 @@ impl Spending {
             refused: (f64::from(self.open.refusals) * self.noise.per_call()) as f32,
             fall: (self.closed_remaining - self.last.remaining) as f32,
             calls: self.open.calls as f32,
+            weight: self.open.weight as f32,
         }
     }
 

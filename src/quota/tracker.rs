@@ -352,5 +352,5 @@ impl Quota {
 fn a_quota_is_small_and_a_busy_one_about_three_kilobytes() {
     use super::history::MAX_SPANS;
     assert!(size_of::<Quota>() <= 560, "{}", size_of::<Quota>());
-    assert!(size_of::<Detail>() + MAX_SPANS * size_of::<Span>() <= 2900, "{}", size_of::<Detail>());
+    assert!(size_of::<Detail>() + MAX_SPANS * size_of::<Span>() <= 3200, "{}", size_of::<Detail>());
 }

@@ -74,7 +74,7 @@ pub(super) fn compare_levels(
     refill: f64,
 ) -> (Levels, Vec<f64>) {
     let margin = if terms.unit == Unit::Requests { 1.0 } else { ESTIMATED_TOKENS };
-    let is_round = |used: &f64| terms.limit.is_some_and(|limit| (limit - used) % ROUNDED_TO == 0.0);
+    let is_round = |used: &f64| *used == 0.0 || terms.limit.is_some_and(|limit| (limit - used) % ROUNDED_TO == 0.0);
     let rounding = if used.iter().flatten().all(is_round) { ROUNDED_TO / 2.0 } else { 0.0 };
     let step = f64::from(terms.step());
     let (mut level, mut end, mut beyond) = (0.0_f64, 0.0, Vec::new());

@@ -16,6 +16,8 @@ const ENOUGH_PREDICTED: f32 = 20.0;
 /// times do not show which of them met at the provider.
 const JITTER: f64 = 0.05;
 const MOST_BUNCHED: f32 = 0.2;
+/// Times and durations are given in milliseconds, so two calls that met may seem this far apart.
+const ROUNDING: f64 = 0.002;
 
 /// Numbers of calls that found the bucket short of full.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -24,6 +26,8 @@ pub struct Overlaps {
     /// If calls reached the provider as they were sent, and if the network had shuffled them within each second.
     replayed: f32,
     shuffled: f32,
+    /// Calls that only just missed the one before in the replay, beyond those that would by chance.
+    near_misses: f32,
     /// Calls on which the report and the replay differ, either way.
     mismatches: f32,
     /// Calls that were sent apart from the one before, and how many would have been by chance.
@@ -56,6 +60,8 @@ impl Overlaps {
                     overlaps.reported += f32::from(reported);
                     overlaps.replayed += f32::from(replayed);
                     overlaps.shuffled += (others / refill).min(1.0) as f32;
+                    let is_near_miss = !replayed && sent < full_at + ROUNDING;
+                    overlaps.near_misses += f32::from(is_near_miss) - (others * ROUNDING) as f32;
                     overlaps.mismatches += f32::from(reported != replayed);
                 }
                 let busy_until = full_at.or((!arrival.found_short()).then_some(sent));
@@ -71,13 +77,15 @@ impl Overlaps {
         self.reported += other.reported;
         self.replayed += other.replayed;
         self.shuffled += other.shuffled;
+        self.near_misses += other.near_misses;
         self.mismatches += other.mismatches;
         self.apart += other.apart;
         self.apart_by_chance += other.apart_by_chance;
     }
 
     pub fn show_missing_calls(&self) -> bool {
-        let is_beyond_chance = self.reported - self.replayed > STANDARD_ERRORS * self.mismatches.sqrt();
+        let unexplained = self.reported - self.replayed - self.near_misses.max(0.0);
+        let is_beyond_chance = unexplained > STANDARD_ERRORS * self.mismatches.sqrt();
         self.are_more_than_predicted() && is_beyond_chance && !self.are_bunched()
     }
 

@@ -19,6 +19,8 @@ const SPELL_BIAS: f64 = 1.04;
 const UNTIMED_MARGIN: f64 = 1.4;
 /// A call that gives no duration is taken to report a level of up to this many seconds ago.
 const SLOW_CALL: Second = 30;
+/// Calls that are this many seconds apart may have reached the provider in either order.
+const REORDERING: Second = 2;
 /// The captures are all there is, unless the headers show this many times as much.
 pub(super) const UNCAPTURED_MARGIN: f64 = 1.15;
 
@@ -43,9 +45,25 @@ pub(super) fn shown(headers: &Headers<'_>, captured: &Captured<'_>, terms: &Term
     let spent = match (terms.limiter, terms.span(), refill(terms)) {
         (Some(LimiterKind::SlidingLog), Some(window), _) if has_headers => from_log(headers, captured.units, window),
         (_, _, Some(refill)) if has_headers => return from_token_bucket(headers, captured, terms, refill),
+        (Some(LimiterKind::FixedWindow), Some(window), _)
+            if has_headers && explain_levels(headers, captured, window) =>
+        {
+            captured.units.to_vec()
+        }
         _ => headers.spent.to_vec(),
     };
     (spent, Hidden::default())
+}
+
+/// Whether no fixed window was ever found to hold more than the captured calls. Slow calls can make the agent count a
+/// window twice as they come in.
+fn explain_levels(headers: &Headers<'_>, captured: &Captured<'_>, window: Second) -> bool {
+    let (times, sums) = (headers.times, running_sums(captured.units.iter().copied()));
+    let before = |time: Second| sums[times.partition_point(|&at| at < time)];
+    let most = |at: Second| before(at.saturating_add(REORDERING)) - before(at.saturating_sub(window + REORDERING));
+    // The first window may have begun before the samples.
+    let mut levels = times.iter().zip(headers.used).filter(|(at, _)| **at - times[0] > window).peekable();
+    captured.is_priced && levels.peek().is_some() && levels.all(|(&at, used)| used.is_none_or(|used| used <= most(at)))
 }
 
 /// What is used of a sliding log is the sum of its last window. Starting from the captures, each round scales each

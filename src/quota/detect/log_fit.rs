@@ -1,6 +1,6 @@
 //! Recognizes a sliding log, and its window, where the headers name neither.
 //!
-//! In a sliding log, `used` is in proportion to the calls of the last window, even if only a sample is captured.
+//! In a sliding log, `used` is in proportion to the cost of the calls of the last window, even if only a sample is captured.
 
 use serde::{Deserialize, Serialize};
 
@@ -35,19 +35,19 @@ impl LogFit {
     pub fn update(&mut self, history: &History, used: f64, elapsed: f64, stated_window: Option<f64>) {
         let windows = stated_window.as_ref().map_or(&WINDOWS[..], std::slice::from_ref);
         let mut spans = history.spans().iter().rev().peekable();
-        let (mut age, mut calls) = (0.0, 0.0);
+        let (mut age, mut weight) = (0.0, 0.0);
         for (fit, &window) in self.fits.iter_mut().zip(windows) {
             let window = window as f32;
             while let Some(span) = spans.next_if(|span| age + span.seconds <= window) {
-                (age, calls) = (age + span.seconds, calls + span.calls);
+                (age, weight) = (age + span.seconds, weight + span.weight);
             }
-            let edge = spans.peek().map(|span| span.calls * (window - age) / span.seconds);
+            let edge = spans.peek().map(|span| span.weight * (window - age) / span.seconds);
             if edge.is_some() && !fit.is_covered {
                 // Calls from before the first reading may have been in the log until now.
                 *fit = Fit { is_covered: true, ..if fit.misfit() < MISFIT { *fit } else { Fit::default() } };
             }
             let kept = 1.0 - elapsed as f32 / MEMORY.max(MEMORY_IN_WINDOWS * window);
-            fit.add(calls + edge.unwrap_or(0.0), used as f32, kept.max(0.9));
+            fit.add(weight + edge.unwrap_or(0.0), used as f32, kept.max(0.9));
         }
 
         let fits = || windows.iter().copied().zip(&self.fits);

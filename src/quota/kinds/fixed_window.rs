@@ -132,22 +132,24 @@ impl Rules for FixedWindow {
             let has_restarted = fall < 0.0 && model.used(reading.remaining) < spending.used() / 2.0;
             if has_restarted || gap >= model.window { Place::Later } else { Place::Same }
         });
-        let (spent, window_end) = match place {
+        // Until the kind is sure, a reset that passes and brings little back may be a sliding log's.
+        let is_new_window = place == Place::Later && (model.is_kind_sure || is_fresh_window(model, reading, last));
+        let window_end = match place {
             Place::Same if fall < 0.0 && gap <= REFUND => return None,
             // A reset that is sent as a duration is only ever late, so the earliest is the best.
             Place::Same => {
                 let both = spending.window_end.filter(|_| !reading.is_reset_instant).zip(reading.reset);
-                (fall.max(0.0), both.map(|(old, new)| old.clamp(new - UNTIMED_LATENCY, new)).or(window_end))
+                both.map(|(old, new)| old.clamp(new - UNTIMED_LATENCY, new)).or(window_end)
             }
-            // Until the kind is sure, a reset that passes and brings little back may be a sliding log's.
-            Place::Later if !model.is_kind_sure && !is_fresh_window(model, reading, last) => {
-                (fall.max(0.0), window_end)
-            }
-            Place::Earlier => (fall.max(0.0), window_end),
-            Place::Later => (model.used(reading.remaining) + unreported(spending, reading, window_end), window_end),
+            Place::Earlier | Place::Later => window_end,
         };
+        let (spent, unreported) = match is_new_window {
+            true => (model.used(reading.remaining), unreported(spending, reading, window_end)),
+            false => (fall.max(0.0), 0.0),
+        };
+        spending.coverage.shown += spent;
         spending.window_end = window_end;
-        Some(spent)
+        Some(spent + unreported)
     }
 
     fn used_in_window(&self, spending: &Spending, now: Steady, in_history: f64) -> Option<f64> {
@@ -189,7 +191,7 @@ fn seconds_left(spending: &Spending) -> f64 {
 }
 
 /// What others spent between the old window's last reading and the new window's start is never reported. It is taken
-/// to be at the rate seen on either side, unless the clients were waiting for the reset.
+/// to be at the rate seen on either side, less the part that captures show, unless the clients were waiting for the reset.
 fn unreported(spending: &Spending, reading: &Reading, window_end: Option<Steady>) -> f64 {
     let (from, to, window) = (spending.last.at, reading.at, spending.model.window);
     if to - from > 3.0 * spending.noise.gap() {
@@ -199,5 +201,7 @@ fn unreported(spending: &Spending, reading: &Reading, window_end: Option<Steady>
     let began = window_end.map_or(ended, |end| (end - window).clamp(ended, to));
     let watched = (window - (ended - from)).max(0.0) + (to - began);
     let rate = (spending.used_by_others(&spending.last) + spending.used_by_others(reading)) / watched.max(window / 2.0);
+    let captured = spending.coverage.captured + spending.open.known_cost - reading.cost.unwrap_or(0.0);
+    let rate = rate * (1.0 - captured / spending.coverage.shown.max(f64::MIN_POSITIVE)).clamp(0.0, 1.0);
     (rate * (ended - from)).min(spending.last.remaining) + rate * (began - ended)
 }

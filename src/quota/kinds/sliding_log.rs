@@ -1,7 +1,7 @@
 //! Each call's cost comes back one window after it was spent. The reset is when the oldest call's does.
 //!
 //! Spending is the log's rise plus what expired from it. Expiry comes from earlier estimates, whose errors would echo
-//! once a window for ever. So the more has expired, the more the count of captured calls is believed instead.
+//! once a window for ever. So the more has expired, the more the captured calls are believed instead.
 
 use std::collections::VecDeque;
 
@@ -11,7 +11,7 @@ use super::interface::{Checkpoint, Checkpoints, Refill, Rules, Terms, steps};
 use crate::model::Steady;
 use crate::quota::limit::{EPSILON, Level};
 use crate::quota::model::Model;
-use crate::quota::spending::Spending;
+use crate::quota::spending::{Open, Spending};
 
 /// Bounds the log. Calls in one slot come back together, with the last of them, so never early.
 const SLOTS_PER_WINDOW: f64 = 500.0;
@@ -145,16 +145,17 @@ impl Rules for SlidingLog {
             return (spending.used() + spending.used_by_others(&spending.last) * (seconds / window - 1.0), 0.0);
         }
         let by_level = spending.open.spent + expiring(spending, window - seconds, window);
-        let calls = f64::from(spending.open.calls);
+        let Open { calls, weight, .. } = spending.open;
+        let (calls, before) = (f64::from(calls), spending.history.between(0.0, window - seconds));
         let since_first = (spending.used() - inherited(spending, 0.0, window - seconds)).max(0.0);
-        let per_call =
-            since_first / (f64::from(spending.history.between(0.0, window - seconds).calls) + calls).max(1.0);
+        let per_call = since_first / (f64::from(before.calls) + calls).max(1.0);
+        let by_calls = since_first * weight / (f64::from(before.weight) + weight).max(f64::MIN_POSITIVE);
 
         let blur = EXPIRY_BLUR.min(window / 4.0);
         let nearby = expiring(spending, window - seconds - blur, window + blur).max(0.0);
         let expiry_doubt = EXPIRY_DOUBT * nearby * seconds / (seconds + 2.0 * blur);
         let call_doubt = (calls + CALL_FLOOR) * per_call;
-        let doubted = (by_level - calls * per_call) * expiry_doubt / (call_doubt + expiry_doubt).max(f64::MIN_POSITIVE);
+        let doubted = (by_level - by_calls) * expiry_doubt / (call_doubt + expiry_doubt).max(f64::MIN_POSITIVE);
 
         // What the level keeps on showing is real, such as a consumer that sends no captures.
         let drift = DRIFT_KEPT * spending.carried + doubted;
@@ -175,12 +176,12 @@ impl Rules for SlidingLog {
     /// The past is taken to have followed the captured calls.
     fn restate(&self, spending: &mut Spending, _: &Model) -> bool {
         let used = spending.model.used(spending.closed_remaining) as f32;
-        let per_call = used / spending.history.between(0.0, spending.model.window).calls.max(1.0);
+        let per_weight = used / spending.history.between(0.0, spending.model.window).weight.max(1.0);
         spending
             .history
             .spans_mut()
             .iter_mut()
-            .for_each(|span| (span.spent, span.at_end) = (span.calls * per_call, 0.0));
+            .for_each(|span| (span.spent, span.at_end) = (span.weight * per_weight, 0.0));
         true
     }
 
