@@ -50,6 +50,36 @@ fn demand_and_what_ifs_match_the_ledger_with_tokens_and_without() {
 }
 
 #[test]
+fn a_sliding_log_keeps_its_window_and_its_shares_among_clients_of_very_different_sizes() {
+    let job = traffic("job", 6_000.0, SECONDS, |at| if (600.0..1_000.0).contains(&at) { 1.0 } else { 0.2 });
+    let calls = together([traffic("chat", 200.0, SECONDS, |at| 4.0 + 3.0 * (at / 100.0).sin()), job]);
+    let captures = play(&calls, Kind::SlidingLog, 2_000.0, 1e6);
+    assert_near(&tokens(&captures, "")["peak"], peak(&calls), 0.02 * peak(&calls));
+
+    let job = traffic("job", 3_000.0, SECONDS, |_| 1.0);
+    let calls = together([traffic("chat", 300.0, SECONDS, |_| 1.0), job.clone()]);
+    let bucket = tokens(&without_tokens(play(&calls, Kind::SlidingLog, 2_000.0, 1e6)), "");
+    assert_eq!((number(&bucket["window"]), &bucket["clients"][0]["client"]), (60.0, &json!("job")));
+    assert_near(&bucket["clients"][0]["share"], total(&job) / total(&calls), 0.08);
+}
+
+#[test]
+fn short_fixed_windows_hold_no_more_than_the_calls_when_all_are_captured() {
+    let calls = traffic("web", 1.0, SECONDS, |_| 1.0);
+    let (mut ends, mut used) = (0.0, 0);
+    let capture = |call: &Call| {
+        (ends, used) = if call.at < ends { (ends, used + 1) } else { (call.at + 10.0, 1) };
+        let state = format!("\"default\";r={};t={}", 50 - used, (ends - call.at).ceil());
+        let headers = json!({"ratelimit-policy": "\"default\";q=50;w=10", "ratelimit": state});
+        json!({"provider": "api.example", "time": START + call.at, "status": 200, "headers": headers})
+    };
+    let bucket = plan(&calls.iter().map(capture).collect::<Vec<_>>(), "")["buckets"][0].take();
+    let within = |end: &Call| calls.iter().filter(|call| (0.0..10.0).contains(&(end.at - call.at))).count();
+    assert_near(&bucket["peak"], calls.iter().map(within).max().unwrap() as f64, 1.0);
+    assert_eq!(bucket["captured_share"], Value::Null);
+}
+
+#[test]
 fn a_sample_of_the_calls_gives_all_of_the_demand_and_says_how_much_it_covers() {
     let calls = web_and_job();
     for kind in [Kind::FixedWindow, Kind::SlidingLog] {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::provider::{Call, Kind, Ledger, peak, play, traffic, without_tokens};
+use crate::provider::{Call, Kind, Ledger, peak, play, together, traffic, without_tokens};
 use crate::{number, plan, printed, tokens};
 
 fn sampled(captures: &[Value], share: f64, seed: u64) -> Vec<Value> {
@@ -86,6 +86,19 @@ fn a_sample_of_a_mostly_full_bucket_is_told_from_every_call_however_they_come() 
         // Calls that never meet leave no trace of each other.
         assert!(is_regular || is_bound(&sampled(&whole, 0.6, 1)), "{together}");
     }
+}
+
+#[test]
+fn calls_that_meet_within_a_millisecond_are_not_taken_for_a_sample() {
+    let (mut random, steady) = (fastrand::Rng::with_seed(1), traffic("web", 100.0, 1_800.0, |_| 3.0));
+    let twins = steady.iter().step_by(8).map(|call| Call { at: call.at + 0.000_5 * random.f64(), ..*call }).collect();
+    let mut captures = play(&together([steady, twins]), Kind::TokenBucket, 100_000.0, 1e9);
+    for capture in &mut captures {
+        let (sent, milliseconds) = (number(&capture["time"]), 100.0 + 900.0 * random.f64());
+        capture["time"] = ((sent * 1e3 + milliseconds).round() / 1e3).into();
+        capture["duration_ms"] = milliseconds.round().into();
+    }
+    assert_eq!(tokens(&captures, "")["lower_bound"], Value::Null);
 }
 
 #[test]

@@ -35,7 +35,7 @@ pub fn estimate(samples: &Samples, terms: &Terms) -> Demand {
     let hidden = Hidden { lacks_costs, ..table.hidden };
     let mut refusals = Refusals::new(&table, terms, &prices, &served, is_complete);
     if can_hide(terms) && (hidden.lacks_costs || hidden.lacks_calls) {
-        refusals.price_as_usual();
+        refusals.count_only_captured();
     }
 
     let mut steps: Vec<_> = table.times.iter().map(|&at| Step { at, ..Step::default() }).collect();

@@ -10,6 +10,7 @@ mod demand;
 mod estimate;
 mod hidden;
 mod histogram;
+mod log_weights;
 mod overlaps;
 mod past;
 mod planner;

@@ -84,7 +84,7 @@ impl Overlaps {
     }
 
     pub fn show_missing_calls(&self) -> bool {
-        let unexplained = self.reported - self.replayed - self.near_misses.max(0.0);
+        let unexplained = self.reported - self.shuffled.max(self.replayed + self.near_misses.max(0.0));
         let is_beyond_chance = unexplained > STANDARD_ERRORS * self.mismatches.sqrt();
         self.are_more_than_predicted() && is_beyond_chance && !self.are_bunched()
     }

@@ -46,7 +46,7 @@ impl Past {
         let is_in_doubt = !is_confirmed && spent().any(Self::may_lack_calls);
         if self.lacks_costs() || is_in_doubt || spent().any(Self::lacks_calls) {
             Completeness::LowerBound
-        } else if is_confirmed || spent().any(|other| other.overlaps().confirm_captures()) {
+        } else if is_confirmed || spent().any(|other| other.terms.is_timed && other.overlaps().confirm_captures()) {
             Completeness::Confirmed
         } else {
             Completeness::Unchecked

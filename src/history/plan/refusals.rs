@@ -60,7 +60,9 @@ impl Refusals {
     }
 
     /// For a lower bound, which a guess from part of the spending could lift above the truth.
-    pub fn price_as_usual(&mut self) {
+    pub fn count_only_captured(&mut self) {
+        let coverage = std::mem::replace(&mut self.coverage, 1.0).max(1.0);
+        self.usual.iter_mut().for_each(|usual| *usual /= coverage);
         self.believed.fill(0.0);
     }
 

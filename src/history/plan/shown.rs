@@ -3,6 +3,7 @@
 
 use super::bucket::Terms;
 use super::hidden::{Hidden, Levels, compare_levels, refill};
+use super::log_weights::running_sums;
 use crate::history::rollup::Second;
 use crate::model::LimiterKind;
 
@@ -146,13 +147,4 @@ fn above_recent(headers: &Headers<'_>, step: usize) -> f64 {
     let first = headers.times.partition_point(|&time| time.saturating_add(SLOW_CALL) < headers.times[step]);
     let highest = headers.used[first..step].iter().flatten().fold(0.0, |highest, &used| used.max(highest));
     headers.used[step].map_or(0.0, |used| (used - highest).max(0.0))
-}
-
-/// The sum before each value, and at last the whole.
-fn running_sums(values: impl Iterator<Item = f64>) -> Vec<f64> {
-    let sums = values.scan(0.0, |sum, value| {
-        *sum += value;
-        Some(*sum)
-    });
-    std::iter::once(0.0).chain(sums).collect()
 }

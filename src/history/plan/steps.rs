@@ -2,9 +2,11 @@
 
 use super::bucket::Terms;
 use super::hidden::Hidden;
+use super::log_weights;
 use super::samples::{Calls, Count, Samples};
 use super::shown::{Captured, Headers, shown};
 use crate::history::rollup::Second;
+use crate::model::LimiterKind;
 
 /// Clients' costs are fitted to stretches of this many seconds, in this many rounds.
 const FIT_SECONDS: Second = 4;
@@ -68,7 +70,10 @@ impl<'a> Table<'a> {
         }
         let mut table =
             Self { times, shown: estimated, hidden: Hidden::default(), used, entries, clients: samples.clients.len() };
-        let (prices, is_priced) = (table.mean_prices(), table.total(|_| true).priced > 0);
+        let (mut prices, is_priced) = (table.mean_prices(), table.total(|_| true).priced > 0);
+        if let Some(window) = terms.span().filter(|_| terms.limiter == Some(LimiterKind::SlidingLog)) {
+            table.fit_to_log(&mut prices, window);
+        }
         let units = table.by_step(|entry| prices[entry.client].of(&entry.calls.served));
         let headers = Headers { times: &table.times, spent: &table.shown, used: &table.used };
         (table.shown, table.hidden) = shown(&headers, &Captured { units: &units, is_priced }, terms);
@@ -106,10 +111,24 @@ impl<'a> Table<'a> {
         totals.iter().map(price).collect()
     }
 
+    /// A log's headers give only sums over its window, so what each step spent depends on who called in it.
+    fn fit_to_log(&self, prices: &mut [Price], window: Second) {
+        let totals = self.by_client(|_| true);
+        if self.clients > 1 && totals.iter().any(is_unknown) {
+            let mut costs = vec![vec![0.0; self.times.len()]; self.clients];
+            for entry in &self.entries {
+                costs[entry.client][entry.step] += prices[entry.client].of(&entry.calls.served);
+            }
+            let weights = log_weights::weights(&self.times, &self.used, &costs, window);
+            for client in (0..self.clients).filter(|&client| is_unknown(&totals[client])) {
+                prices[client].units *= weights[client];
+            }
+        }
+    }
+
     /// Each client's mean cost, or where it gives none, the one that best explains the headers.
     pub fn prices(&self) -> Vec<Price> {
         let (mut prices, totals, all) = (self.mean_prices(), self.by_client(|_| true), self.total(|_| true));
-        let is_unknown = |total: &Count| total.priced == 0 && total.calls > 0;
         if self.clients > 1 && totals.iter().any(is_unknown) {
             let weights = self.fit(&prices);
             // Clients that give their costs show how much of the traffic is captured.
@@ -147,6 +166,10 @@ impl<'a> Table<'a> {
         }
         weights
     }
+}
+
+fn is_unknown(total: &Count) -> bool {
+    total.priced == 0 && total.calls > 0
 }
 
 pub(super) fn mean_cost(count: &Count) -> Option<f64> {

@@ -12,6 +12,9 @@ const WINDOWS: [f64; 8] = [10.0, 30.0, DEFAULT_WINDOW, 120.0, 300.0, 900.0, 3600
 const MISFIT: f32 = 0.08;
 /// To be conclusive, a window must leave less than this share of the changes in `used` unexplained.
 const CLEAR_MISFIT: f32 = 0.25;
+/// A long window smooths a sample's noise, which flatters it. So the level must also move from one moment to the next
+/// with the calls that enter and leave it, nearly as closely as for any other window.
+const NEARLY_AS_CLOSE: f32 = 0.9;
 const LEAST_SAMPLES: u8 = 8;
 /// A fit remembers this many seconds, or this many windows if that is longer.
 const MEMORY: f32 = 600.0;
@@ -57,6 +60,7 @@ impl LogFit {
         let conclusive = fits().min_by(|a, b| a.1.misfit().total_cmp(&b.1.misfit())).filter(|&(window, best)| {
             fits_within(window, MISFIT)
                 && best.explains_changes()
+                && fits().all(|(_, fit)| best.closeness() >= NEARLY_AS_CLOSE * fit.closeness())
                 && fits().all(|(other, fit)| other == window || fit.misfit() > 2.0 * best.misfit() + 1e-3)
         });
         // A bucket that is held at its limit, or a new consumer, spoils the fit for a while.
@@ -76,6 +80,11 @@ struct Fit {
     xx: f32,
     xy: f32,
     yy: f32,
+    last: (f32, f32),
+    /// The same sums, of the steps from each sample to the next.
+    step_xx: f32,
+    step_xy: f32,
+    step_yy: f32,
     samples: u8,
     is_covered: bool,
 }
@@ -88,11 +97,22 @@ impl Fit {
         fade(&mut self.xx, x * x);
         fade(&mut self.xy, x * y);
         fade(&mut self.yy, y * y);
+        let (last_x, last_y) = std::mem::replace(&mut self.last, (x, y));
+        let (x, y) = if self.samples > 0 { (x - last_x, y - last_y) } else { (0.0, 0.0) };
+        fade(&mut self.step_xx, x * x);
+        fade(&mut self.step_xy, x * y);
+        fade(&mut self.step_yy, y * y);
         self.samples = self.samples.saturating_add(1);
     }
 
     fn misfit(&self) -> f32 {
         if self.samples < LEAST_SAMPLES || self.xy <= 0.0 { 1.0 } else { 1.0 - self.xy / self.xx * self.xy / self.yy }
+    }
+
+    /// The correlation of the steps, once calls have begun to leave the window.
+    fn closeness(&self) -> f32 {
+        let is_known = self.is_covered && self.samples >= LEAST_SAMPLES && self.step_xy > 0.0;
+        if is_known { self.step_xy / (self.step_xx.sqrt() * self.step_yy.sqrt()) } else { 0.0 }
     }
 
     fn explains_changes(&self) -> bool {
