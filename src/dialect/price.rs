@@ -46,13 +46,14 @@ impl Prices {
         }
         call.usage = call.usage.believable();
         let (price, usage) = (self.of(row, &call.scope), call.usage);
-        call.tokens_used = tokens_used(price, usage);
+        let includes_cache = includes_cache(price, usage);
+        call.tokens_used = tokens_used(price, usage, includes_cache);
         if call.is_free {
             call.charge =
                 Usage { tokens: Some(0.0), input_tokens: Some(0.0), output_tokens: Some(0.0), ..Usage::default() };
         } else {
             let has_run = call.status.is_some() && !call.outcome.is_refusal();
-            call.charge = charge(price, usage, has_run).believable();
+            call.charge = charge(price, usage, includes_cache, has_run).believable();
         }
     }
 }
@@ -69,10 +70,10 @@ fn includes_cache(price: Price, usage: Usage) -> bool {
 }
 
 /// The same from every source. A provider that states cached tokens apart has its writes counted and its reads left out.
-fn tokens_used(price: Price, usage: Usage) -> Option<f64> {
+fn tokens_used(price: Price, usage: Usage, includes_cache: bool) -> Option<f64> {
     let total = usage.total()?;
     let (reads, writes) = (usage.cache_read_tokens.unwrap_or(0.0), usage.cache_write_tokens.unwrap_or(0.0));
-    Some(match (price.input_excludes_cache && reads + writes > 0.0, includes_cache(price, usage)) {
+    Some(match (price.input_excludes_cache && reads + writes > 0.0, includes_cache) {
         (false, _) => total,
         (true, true) => (total - reads).max(0.0),
         (true, false) if usage.tokens.is_some() && usage.input_tokens.is_none() => total,
@@ -81,12 +82,12 @@ fn tokens_used(price: Price, usage: Usage) -> Option<f64> {
 }
 
 /// A call that has not run, because it is planned or was refused, is charged what admitting it takes.
-fn charge(price: Price, usage: Usage, has_run: bool) -> Usage {
+fn charge(price: Price, usage: Usage, includes_cache: bool, has_run: bool) -> Usage {
     let output_tokens = usage.output_tokens;
     // Some sources log a refused call as one with no output.
     let output = output_tokens.filter(|output| has_run || *output > 0.0);
     let (reads, writes) = (usage.cache_read_tokens.unwrap_or(0.0), usage.cache_write_tokens.unwrap_or(0.0));
-    let (stated_input, includes_cache) = (stated_input(usage), includes_cache(price, usage));
+    let stated_input = stated_input(usage);
     let cached_in_input = if includes_cache { reads + writes } else { 0.0 };
     let cache_charge = reads * price.cache_read + writes * price.cache_write;
     let input_tokens = stated_input.map(|input| input - cached_in_input + cache_charge);
