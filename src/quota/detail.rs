@@ -68,7 +68,8 @@ impl Detail {
 
     pub fn close_span(&mut self) -> Option<Span> {
         let span = self.shadow.close_span()?;
-        self.spenders.add_shown(Some(span.spent.into()).filter(|_| !self.shadow.spending.model.may_overstate()));
+        let Spending { model, last, .. } = &self.shadow.spending;
+        self.spenders.add_shown(Some(span.spent.into()).filter(|_| !model.may_overstate(last)));
         Some(span)
     }
 }

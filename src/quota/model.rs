@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::reading::{Reading, UNTIMED_LATENCY};
 use crate::model::LimiterKind;
 
 /// Stands in for a window of which nothing is known.
@@ -29,10 +30,18 @@ impl Model {
         if self.kind.is_some() { self.size / self.window } else { 0.0 }
     }
 
-    /// Whether it counts on capacity coming back that may not have, which makes spending look larger than it was.
-    pub fn may_overstate(&self) -> bool {
+    /// Whether a token bucket at this level refills in the time that a call may take.
+    pub fn is_near_top(&self, remaining: f64) -> bool {
+        self.used(remaining) <= self.sustained_rate() * UNTIMED_LATENCY
+    }
+
+    /// Whether it counts on capacity coming back that may not have, which makes spending look larger than it was. Slow
+    /// calls that give no duration report a deficit again after it has been refilled.
+    pub fn may_overstate(&self, last: &Reading) -> bool {
         match self.kind {
-            Some(LimiterKind::TokenBucket) => self.is_refill_doubted,
+            Some(LimiterKind::TokenBucket) => {
+                self.is_refill_doubted || (!last.is_timed && self.is_near_top(last.remaining))
+            }
             Some(LimiterKind::SlidingLog) => !self.is_window_sure,
             _ => false,
         }

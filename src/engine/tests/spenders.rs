@@ -63,6 +63,21 @@ fn what_no_capture_accounts_for_is_nobodys_share() {
 }
 
 #[test]
+fn slow_calls_without_a_duration_are_not_taken_for_another_consumer() {
+    let (mut rig, mut random) = (Rig::new(), fastrand::Rng::with_seed(1));
+    // Each second, five calls leave together and find 1 to 5 of 6,000 used. They are answered over the next 5 s.
+    let sent = (0..500).map(|index| (f64::from(index / 5) + 5.0 * random.f64(), f64::from(1 + index % 5)));
+    let mut answers: Vec<_> = sent.collect();
+    answers.sort_by(|a, b| a.0.total_cmp(&b.0));
+    for (at, used) in answers {
+        let mut call = call(at, 6000.0, 6000.0 - used, Some(used / 100.0));
+        (call.reports[0].limiter, call.reports[0].window) = (Some(LimiterKind::TokenBucket), Some(60.0));
+        rig.feed(call);
+        assert_eq!(rig.row(at).unaccounted_share, None, "at {at}");
+    }
+}
+
+#[test]
 fn only_the_largest_few_are_named_and_nobody_once_it_is_quiet() {
     let mut rig = Rig::new();
     for step in 0..2000 {

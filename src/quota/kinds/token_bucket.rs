@@ -6,7 +6,7 @@ use super::interface::{Checkpoint, Checkpoints, Refill, Rules, Terms, steps};
 use crate::model::Steady;
 use crate::quota::limit::Level;
 use crate::quota::model::Model;
-use crate::quota::reading::{RESET_TOLERANCE, Reading, UNTIMED_LATENCY};
+use crate::quota::reading::{RESET_TOLERANCE, Reading};
 use crate::quota::spending::Spending;
 
 /// Some calls go unseen if the headers show this many times what the captured ones cost.
@@ -78,9 +78,10 @@ impl Rules for TokenBucket {
             return Some(false);
         }
         // Near the top, any order gives the same sum, and leaving readings out would bias it.
-        let is_near_top = model.used(kept.remaining) <= model.sustained_rate() * UNTIMED_LATENCY;
-        (is_near_top && new.at >= kept.at && new.date.zip(kept.date).is_none_or(|(new, kept)| new >= kept))
-            .then_some(true)
+        (model.is_near_top(kept.remaining)
+            && new.at >= kept.at
+            && new.date.zip(kept.date).is_none_or(|(new, kept)| new >= kept))
+        .then_some(true)
     }
 
     fn safe_refill(&self, model: &Model) -> f64 {
