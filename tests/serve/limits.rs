@@ -1,8 +1,8 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::process::Command;
 use std::time::Duration;
 
-use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use serde_json::{Value, json};
 
 use crate::support::{Agent, eventually};
@@ -10,12 +10,14 @@ use crate::{gzip, openai, openai_429};
 
 /// An agent that dies if it takes more than 512 MiB of memory or a minute of CPU.
 fn capped(config: &str) -> Agent {
-    let agent = Agent::launch().config(config).start();
-    for (resource, cap) in [(Resource::Data, 512 << 20), (Resource::Cpu, 60)] {
-        let limit = Rlimit { current: Some(cap), maximum: Some(cap) };
-        prlimit(Pid::from_raw(agent.process.id() as i32), resource, limit).unwrap();
-    }
-    agent
+    let mut launch = Agent::launch().config(config);
+    // The caps must come before the start, or the allocator reserves more address space than they allow.
+    let mut shell = Command::new("sh");
+    shell.args(["-c", r#"ulimit -d 524288 && ulimit -t 60 && exec "$0" "$@""#]);
+    shell.arg(launch.command.get_program()).args(launch.command.get_args());
+    shell.env_clear().envs(launch.command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    launch.command = shell;
+    launch.start()
 }
 
 fn refused(agent: &Agent, reason: &str) -> f64 {
