@@ -10,7 +10,7 @@
 //! | `detect`, `model` | Works out the limiter's kind and window; the result. |
 //! | `kinds` | One file for each kind of limiter, behind one interface. |
 //! | `limiter`, `demand`, `counter` | A running limiter; recorded demand run through one; a limit that no header reports. |
-//! | `shadow`, `spending`, `history`, `noise` | The shadow window: what every consumer has spent, seen or not. |
+//! | `shadow`, `spending`, `history`, `noise`, `full_spells` | The shadow window: what every consumer has spent, seen or not. |
 //! | `spenders`, `traffic` | Each client's part in that; the rate and bursts of a class of calls. |
 //! | `lateness`, `lows`, `mixing` | Late delivery; the lowest headroom; quotas that cannot be told apart. |
 
@@ -19,6 +19,7 @@ mod counter;
 mod demand;
 mod detail;
 mod detect;
+mod full_spells;
 mod history;
 mod hold;
 mod kinds;

@@ -75,6 +75,8 @@ impl Shadow {
                 self.reset_by = agreed.or(reading.latest_reset());
                 (self.spending.last, self.last_progress) = (in_order, self.last_received);
             }
+        } else {
+            self.spending.open.spent += self.rules().spent_late(&mut self.spending, reading);
         }
         self.total_spent = self.total_spent.max(self.closed_spent + self.spending.open.spent);
     }

@@ -3,6 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::full_spells::FullSpells;
 use super::history::{History, Span};
 use super::model::Model;
 use super::noise::Noise;
@@ -32,6 +33,9 @@ pub struct Spending {
     /// Spending that only one of the headers and the captures has shown so far.
     pub(super) carried: f64,
     pub(super) coverage: Coverage,
+    /// Kept only where calls say when they were sent, and not what they cost.
+    #[serde(skip)]
+    pub(super) full_spells: FullSpells,
     /// A fading mean of the calls that said what they cost.
     usual_cost: Option<f64>,
 }
@@ -72,6 +76,7 @@ impl Spending {
             first_used: model.used(first.remaining),
             carried: 0.0,
             coverage: Coverage::default(),
+            full_spells: FullSpells::default(),
             usual_cost: None,
         }
     }

@@ -140,6 +140,22 @@ fn a_token_bucket_that_stays_full_is_measured_by_its_calls() {
 }
 
 #[test]
+fn slow_calls_that_give_no_tokens_are_measured_by_their_own_reports() {
+    for (seed, load) in [(1, 0.15), (2, 0.4), (3, 0.7)] {
+        let world = World { latency: 2.0, ..World::new(TokenBucket, OpenAi, 600.0, 60.0).random(seed) };
+        let run = world.run(&[steady(200.0, load)]);
+        assert_near(run.rows().at(190.0).shadow_used, run.spent_between(128.0, 188.0), 0.1, load);
+    }
+}
+
+#[test]
+fn slow_calls_that_left_together_count_once() {
+    let world = World { latency: 2.0, ..World::new(TokenBucket, OpenAi, 600.0, 60.0).random(4) };
+    let run = world.run(&[steady(0.01, 150.0), steady(19.99, 1e-9)].repeat(10));
+    assert_near(run.rows().at(175.0).shadow_used, run.spent_between(115.0, 175.0), 0.05, "bunches");
+}
+
+#[test]
 fn openais_charge_counts_whether_a_call_reports_less_or_more() {
     // It takes 500 tokens for each call, on admission.
     for reported in [50, 5_000] {

@@ -80,6 +80,11 @@ pub trait Rules {
         Some(spending.last.remaining - reading.remaining)
     }
 
+    /// Takes a reading that a later one has overtaken, and says what it adds to what was spent before that one.
+    fn spent_late(&self, _spending: &mut Spending, _late: &Reading) -> f64 {
+        0.0
+    }
+
     /// What was spent in the open span, and the part of a disagreement with the captures that is left for the next one.
     fn open_spent(&self, spending: &Spending) -> (f64, f64) {
         (spending.open.spent, 0.0)

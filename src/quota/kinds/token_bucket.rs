@@ -110,7 +110,17 @@ impl Rules for TokenBucket {
             wasted = (wasted - LONGEST_BUSY_SPELL * (found + used)).max(0.0);
         }
         spending.open.wasted += wasted;
+        if wasted > 0.0 && reading.is_timed && reading.cost.is_none() {
+            spending.full_spells.add(reading.at - wasted / spending.model.sustained_rate()..reading.at);
+        }
         Some(fall + offered - wasted)
+    }
+
+    /// From its call on, the bucket was refilling for as long as that deficit took.
+    fn spent_late(&self, spending: &mut Spending, late: &Reading) -> f64 {
+        let rate = spending.model.sustained_rate();
+        let refilling = late.at..late.at + spending.model.used(late.remaining) / rate;
+        if late.is_timed { rate * spending.full_spells.remove(refilling) } else { 0.0 }
     }
 
     fn open_spent(&self, spending: &Spending) -> (f64, f64) {
