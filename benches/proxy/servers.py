@@ -1,6 +1,7 @@
 """Starts the mock, an agent and each proxy, on loopback ports of their own."""
 
 import contextlib
+import ctypes
 import json
 import os
 import socket
@@ -22,8 +23,11 @@ class Server(NamedTuple):
     pid: int
 
     def cpu_seconds(self) -> float:
-        user, system = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+        """From the process's own clock. The ticks in /proc are 5% of what a round of streams takes."""
+        clock = ctypes.c_int()
+        if error := ctypes.CDLL(None).clock_getcpuclockid(self.pid, ctypes.byref(clock)):
+            raise OSError(error, os.strerror(error))
+        return time.clock_gettime(clock.value)
 
     def peak_mebibytes(self) -> float:
         return int(Path(f"/proc/{self.pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
