@@ -28,3 +28,18 @@ fn the_limiter_and_its_window_are_learned_and_never_misreported() {
         assert_eq!(wrong, None, "{world:?}");
     }
 }
+
+#[test]
+fn a_sparse_sample_of_a_sliding_log_is_seldom_given_the_wrong_window() {
+    let (mut right, mut wrong) = (0, 0);
+    for (seed, window) in (0..36).zip([30.0, 60.0, 120.0].into_iter().cycle()) {
+        let world = World::new(Kind::SlidingLog, Headers::Bare, 200.0, window).random(seed);
+        let mut run = world.run(&[steady(900.0, 0.03), steady(500.0, 0.5), steady(600.0, 0.1)]);
+        let mut rng = fastrand::Rng::with_seed(100 + seed);
+        run.captures.retain(|_| rng.f64() < 0.3);
+        let shown: Vec<f64> = run.rows().0.iter().filter_map(|row| row.window).collect();
+        right += shown.iter().filter(|&&shown| shown == window).count();
+        wrong += shown.iter().filter(|&&shown| shown != window).count();
+    }
+    assert!(right > 10_000 && 50 * wrong < right, "{right} seconds right, {wrong} wrong");
+}

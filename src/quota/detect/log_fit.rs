@@ -13,9 +13,14 @@ const MISFIT: f32 = 0.08;
 /// To be conclusive, a window must leave less than this share of the changes in `used` unexplained.
 const CLEAR_MISFIT: f32 = 0.25;
 /// A long window smooths a sample's noise, which flatters it. So the level must also move from one moment to the next
-/// with the calls that enter and leave it, nearly as closely as for any other window.
-const NEARLY_AS_CLOSE: f32 = 0.9;
+/// with the calls that enter and leave it, this many times as closely as for any other window. It stays conclusive
+/// down to the second figure.
+const CLOSER_TO_CONCLUDE: f32 = 1.2;
+const CLOSER_TO_KEEP: f32 = 0.75;
 const LEAST_SAMPLES: u8 = 8;
+/// Just after a surge, a few samples outweigh all the rest, and any window may fit them by chance. So the samples must
+/// weigh as much as this many windows at the present level.
+const LEAST_WINDOWS: f64 = 0.5;
 /// A fit remembers this many seconds, or this many windows if that is longer.
 const MEMORY: f32 = 600.0;
 const MEMORY_IN_WINDOWS: f32 = 4.0;
@@ -57,14 +62,21 @@ impl LogFit {
         let fits_within = |wanted: f64, allowed: f32| {
             fits().any(|(window, fit)| window == wanted && fit.is_covered && fit.misfit() < allowed)
         };
+        let is_closer = |wanted: f64, times: f32| {
+            let own = fits().find(|&(window, _)| window == wanted).map_or(0.0, |(_, fit)| fit.closeness());
+            fits().all(|(other, fit)| other == wanted || own >= times * fit.closeness())
+        };
         let conclusive = fits().min_by(|a, b| a.1.misfit().total_cmp(&b.1.misfit())).filter(|&(window, best)| {
             fits_within(window, MISFIT)
                 && best.explains_changes()
-                && fits().all(|(_, fit)| best.closeness() >= NEARLY_AS_CLOSE * fit.closeness())
+                && best.samples_at_this_level() * elapsed > LEAST_WINDOWS * window
+                && is_closer(window, CLOSER_TO_CONCLUDE)
                 && fits().all(|(other, fit)| other == window || fit.misfit() > 2.0 * best.misfit() + 1e-3)
         });
         // A bucket that is held at its limit, or a new consumer, spoils the fit for a while.
-        let known = self.log.filter(|log| log.is_conclusive && fits_within(log.window, 4.0 * MISFIT));
+        let known = self.log.filter(|log| {
+            log.is_conclusive && fits_within(log.window, 4.0 * MISFIT) && is_closer(log.window, CLOSER_TO_KEEP)
+        });
         let usual = stated_window.unwrap_or(DEFAULT_WINDOW);
         let is_plausible = fits_within(usual, if self.log.is_some() { 2.0 * MISFIT } else { MISFIT });
         self.log = (conclusive.map(|(window, _)| Log { window, is_conclusive: true }).or(known))
@@ -113,6 +125,10 @@ impl Fit {
     fn closeness(&self) -> f32 {
         let is_known = self.is_covered && self.samples >= LEAST_SAMPLES && self.step_xy > 0.0;
         if is_known { self.step_xy / (self.step_xx.sqrt() * self.step_yy.sqrt()) } else { 0.0 }
+    }
+
+    fn samples_at_this_level(&self) -> f64 {
+        (self.yy / self.last.1.powi(2)).into()
     }
 
     fn explains_changes(&self) -> bool {
