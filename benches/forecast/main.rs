@@ -20,6 +20,7 @@ fn main() -> anyhow::Result<()> {
     let (best, loss) = search.fit(search.start(), None);
 
     println!("//! Written by `benches/forecast/run fit`.\n\nuse super::chance::Weights;\n");
+    println!(r#"#[allow(clippy::approx_constant, reason = "a weight may come out as 3.14")]"#);
     println!("pub const FITTED: Weights = Weights {{");
     search.names.iter().zip(&best).for_each(|(name, value)| println!("    {name}: {value:.2},"));
     println!("}};");

@@ -2,6 +2,7 @@
 
 use super::chance::Weights;
 
+#[allow(clippy::approx_constant, reason = "a weight may come out as 3.14")]
 pub const FITTED: Weights = Weights {
     current_z: 2.28,
     free_base: 5.98,
