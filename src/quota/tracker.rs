@@ -272,6 +272,11 @@ impl Quota {
         model.map_or(self.stated_window, |model| model.is_window_sure.then_some(model.window))
     }
 
+    /// It had a window that later readings spoke against. Whoever kept that window should forget it.
+    pub fn is_window_withdrawn(&self) -> bool {
+        self.shadow().is_some_and(|shadow| shadow.detector.is_window_withdrawn(&shadow.spending.model))
+    }
+
     pub fn headroom(&self) -> Option<f64> {
         Some((self.newest.remaining? / self.limit?).clamp(0.0, 1.0))
     }

@@ -41,5 +41,5 @@ fn a_sparse_sample_of_a_sliding_log_is_seldom_given_the_wrong_window() {
         right += shown.iter().filter(|&&shown| shown == window).count();
         wrong += shown.iter().filter(|&&shown| shown != window).count();
     }
-    assert!(right > 10_000 && 50 * wrong < right, "{right} seconds right, {wrong} wrong");
+    assert!(right > 11_000 && 500 * wrong < right, "{right} seconds right, {wrong} wrong");
 }

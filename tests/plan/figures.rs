@@ -64,6 +64,23 @@ fn a_sliding_log_keeps_its_window_and_its_shares_among_clients_of_very_different
 }
 
 #[test]
+fn a_window_that_later_captures_speak_against_is_not_planned_with() {
+    let calls = traffic("web", 1.0, 2.0 * SECONDS, |at| 2.0 + 1.5 * (at / 40.0).sin());
+    let window_after = |later_window: f64| {
+        let capture = |call: &Call| {
+            let window = if call.at < SECONDS { 60.0 } else { later_window };
+            let used = calls.iter().filter(|other| (0.0..window).contains(&(call.at - other.at))).count();
+            let headers = json!({"x-ratelimit-limit": 1_000, "x-ratelimit-remaining": 1_000 - used});
+            json!({"provider": "api.example", "time": START + call.at, "status": 200, "headers": headers})
+        };
+        plan(&calls.iter().map(capture).collect::<Vec<_>>(), "")["buckets"][0]["window"].as_f64()
+    };
+    assert_eq!(window_after(60.0), Some(60.0));
+    // No window that can be learned is 200 s long.
+    assert_eq!(window_after(200.0), None);
+}
+
+#[test]
 fn short_fixed_windows_hold_no_more_than_the_calls_when_all_are_captured() {
     let calls = traffic("web", 1.0, SECONDS, |_| 1.0);
     let (mut ends, mut used) = (0.0, 0);

@@ -127,9 +127,9 @@ impl Target {
             limit: Some(limit),
             window: Some(self.window.into()),
             limiter: Some(self.limiter),
-            offset: None,
             is_timed: true,
             spent_with: self.buckets.iter().map(|(name, ..)| Label::fixed(name)).collect(),
+            ..Terms::default()
         };
         Batch { id, terms, samples }
     }

@@ -39,6 +39,8 @@ pub struct Terms {
     pub is_timed: bool,
     /// The buckets of its scope that the same calls spend, itself included.
     pub spent_with: Vec<Label>,
+    /// The window that was learned is in doubt, so earlier terms must not fill it in.
+    pub is_window_withdrawn: bool,
 }
 
 impl Terms {
@@ -48,7 +50,9 @@ impl Terms {
             std::mem::swap(self, &mut other);
         }
         self.limit = self.limit.or(other.limit);
-        self.window = self.window.or(other.window);
+        if self.window.is_none() && !self.is_window_withdrawn {
+            (self.window, self.is_window_withdrawn) = (other.window, other.is_window_withdrawn);
+        }
         self.limiter = self.limiter.or(other.limiter);
         self.offset = self.offset.or(other.offset);
         if self.spent_with.is_empty() {

@@ -102,6 +102,7 @@ impl Batch {
             unit: quota.unit,
             limit: quota.limit,
             window: quota.window,
+            is_window_withdrawn: quota.is_window_withdrawn,
             limiter: quota.limiter,
             offset: quota.as_limit().and_then(|limit| round_offset(limit.offset?, limit.window)),
             is_timed: busiest.is_some_and(|caller| caller.served.total().seconds > 0.0),

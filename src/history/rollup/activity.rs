@@ -71,7 +71,7 @@ impl Activity {
                 _ if cells.is_empty() => {}
                 Some(known) => {
                     known.key.clone_from(&quota.key);
-                    known.window = quota.window.or(known.window);
+                    known.note_window(quota.window, quota.is_window_withdrawn);
                     known.limiter = quota.limiter.or(known.limiter);
                     known.resets_at = quota.resets_at.or(known.resets_at);
                     known.levels.extend(cells);

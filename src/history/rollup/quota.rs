@@ -22,6 +22,8 @@ pub struct QuotaTrack {
     pub unit: Unit,
     pub limit: Option<f64>,
     pub window: Option<f64>,
+    /// It has no `window` because the one that was learned is in doubt, so that one must not fill in for it.
+    pub is_window_withdrawn: bool,
     pub limiter: Option<LimiterKind>,
     /// Its latest reset, which shows where fixed windows begin.
     pub resets_at: Option<f64>,
@@ -41,6 +43,7 @@ impl Default for QuotaTrack {
             unit,
             limit,
             window,
+            is_window_withdrawn: false,
             limiter,
             resets_at,
             is_declared,
@@ -51,6 +54,13 @@ impl Default for QuotaTrack {
 }
 
 impl QuotaTrack {
+    /// Later news. A window that is merely unknown, as after a restart, leaves the earlier one.
+    pub(super) fn note_window(&mut self, window: Option<f64>, is_withdrawn: bool) {
+        if window.is_some() || is_withdrawn {
+            (self.window, self.is_window_withdrawn) = (window, is_withdrawn);
+        }
+    }
+
     /// What to run demand through. Where the kind is not known it is a sliding log, whose size is enough for any.
     pub fn as_limit(&self) -> Option<Limit> {
         let (size, window) = (self.limit?, self.window?);

@@ -201,7 +201,7 @@ impl Pending {
         if is_new {
             self.new_cells += 1;
             quota.key.clone_from(&bucket.key);
-            quota.window = bucket.window().or(quota.window);
+            quota.note_window(bucket.window(), bucket.is_window_withdrawn());
             quota.limiter = bucket.kind().or(quota.limiter);
             quota.resets_at = bucket.newest.reset.map(|reset| reset.0).or(quota.resets_at);
         }

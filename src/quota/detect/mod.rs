@@ -158,6 +158,11 @@ impl Detector {
         self.stated().0.or(model.kind.filter(|_| model.is_kind_sure))
     }
 
+    /// The window that was last conclusive has turned out to be in doubt, and no other has taken its place.
+    pub fn is_window_withdrawn(&self, model: &Model) -> bool {
+        !model.is_window_sure && self.logs.as_ref().is_some_and(|logs| logs.is_withdrawn)
+    }
+
     /// Counting on a refill that does not come means refusals, so a token bucket must keep acting like one, and a
     /// reset must have been seen to fill a fixed window.
     pub fn cautious(&self, reset_by: Option<Steady>) -> Cautious {

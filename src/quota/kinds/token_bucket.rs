@@ -118,9 +118,11 @@ impl Rules for TokenBucket {
 
     /// From its call on, the bucket was refilling for as long as that deficit took.
     fn spent_late(&self, spending: &mut Spending, late: &Reading) -> f64 {
+        if !late.is_timed {
+            return 0.0;
+        }
         let rate = spending.model.sustained_rate();
-        let refilling = late.at..late.at + spending.model.used(late.remaining) / rate;
-        if late.is_timed { rate * spending.full_spells.remove(refilling) } else { 0.0 }
+        rate * spending.full_spells.remove(late.at..late.at + spending.model.used(late.remaining) / rate)
     }
 
     fn open_spent(&self, spending: &Spending) -> (f64, f64) {

@@ -134,7 +134,8 @@ impl Stored for QuotaTrack {
         let [name, bucket, owner] = [name, label, owner].map(Label::load);
         let (key, unit, limiter) = (BucketKey { bucket, owner }, Unit::load(unit), Stored::load(limiter));
         let levels = load_track(levels, |[low, spent]| Level { low, spent });
-        Self { id, name, key, unit, limit, window, limiter, resets_at, is_declared, is_advisory, levels }
+        let rest = Self::default();
+        Self { id, name, key, unit, limit, window, limiter, resets_at, is_declared, is_advisory, levels, ..rest }
     }
 }
 
