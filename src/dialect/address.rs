@@ -5,6 +5,9 @@ use std::borrow::Cow;
 use percent_encoding::percent_decode_str;
 
 use crate::model::Label;
+use crate::model::text::byte_set;
+
+const PLAIN_HOST_BYTES: [bool; 256] = byte_set(b"abcdefghijklmnopqrstuvwxyz0123456789.-");
 
 /// It never holds the user, the password, the query or the fragment.
 #[derive(Default)]
@@ -23,14 +26,9 @@ impl<'a> Address<'a> {
     pub fn new(url: &'a str) -> Self {
         let url = url.trim_ascii();
         let url = &url[..memchr::memchr2(b'?', b'#', url.as_bytes()).unwrap_or(url.len())];
-        let slash = |text: &str| text.bytes().position(|byte| byte == b'/').unwrap_or(text.len());
-        let (scheme, rest) = url.split_at(slash(url));
-        let is_scheme =
-            |scheme: &&str| scheme.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte));
-        let scheme = scheme.strip_suffix(':').filter(is_scheme).or(scheme.is_empty().then_some(""));
-        let (scheme, rest) = scheme.zip(rest.strip_prefix("//")).unwrap_or(("", url));
-        let plain = rest.bytes().take_while(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-')).count();
-        let (authority, path) = rest.split_at(plain + slash(&rest[plain..]));
+        let (scheme, rest) = url.strip_prefix("https://").map_or_else(|| split_scheme(url), |rest| ("https", rest));
+        let plain = rest.bytes().position(|byte| !PLAIN_HOST_BYTES[usize::from(byte)]).unwrap_or(rest.len());
+        let (authority, path) = rest.split_at(plain + first_slash(&rest[plain..]));
         let path = path.trim_end_matches('/');
         if authority.len() == plain {
             return Self { scheme, host: authority.trim_end_matches('.').into(), port: None, path };
@@ -66,6 +64,17 @@ impl<'a> Address<'a> {
         let is_method = |word: &str| word.bytes().all(|byte| byte.is_ascii_alphabetic());
         decoded(segment.rsplit_once(':').filter(|(_, method)| is_method(method)).map_or(segment, |(model, _)| model))
     }
+}
+
+fn split_scheme(url: &str) -> (&str, &str) {
+    let (scheme, rest) = url.split_at(first_slash(url));
+    let is_scheme = |scheme: &&str| scheme.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte));
+    let scheme = scheme.strip_suffix(':').filter(is_scheme).or(scheme.is_empty().then_some(""));
+    scheme.zip(rest.strip_prefix("//")).unwrap_or(("", url))
+}
+
+fn first_slash(text: &str) -> usize {
+    text.bytes().position(|byte| byte == b'/').unwrap_or(text.len())
 }
 
 fn decoded(segment: &str) -> Option<Label> {

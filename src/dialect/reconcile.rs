@@ -4,6 +4,7 @@ use super::draft::{Draft, DraftState, Drafts, DropReason, Policy};
 use super::meaning::UNNAMED;
 use super::providers::Provider;
 use super::values::{LONGEST_WAIT, Moment};
+use crate::model::text::is_same;
 use crate::model::{Label, LimiterKind, window};
 
 /// Anything smaller is no real limit, and would make ratios overflow.
@@ -22,7 +23,7 @@ pub fn reconcile(drafts: &mut Drafts, row: &Provider, owner: &Label) {
         }
     }
     all.iter_mut().for_each(|draft| complete(draft, row));
-    let may_repeat = |draft: &Draft| draft.position > 0 || draft.quota.spelling != all[0].quota.spelling;
+    let may_repeat = |draft: &Draft| draft.position > 0 || !is_same(&draft.quota.spelling, &all[0].quota.spelling);
     let may_repeat = all.len() > 1 && (all.iter().any(may_repeat) || all.iter().any(|draft| draft.name.is_some()));
     if may_repeat {
         keep_one_owner(all, owner);

@@ -5,6 +5,7 @@ use super::draft::Draft;
 use super::meaning::UNNAMED;
 use super::providers::{ANY, BareReset, Provider, Routes};
 use super::values::Moment;
+use crate::model::text::starts_with;
 use crate::model::window::{DAY, HOUR, MINUTE};
 use crate::model::{Label, LimiterKind, Observation, Report, Reset, Unit};
 
@@ -19,7 +20,8 @@ const OVERRUN_MARGIN: f64 = 10.0;
 
 pub fn report(draft: &Draft, row: &Provider, call: &Observation, resource: &Label, clock: &Clock) -> Report {
     let is_configured = draft.quota.spelling.is_empty();
-    let is_providers = draft.quota.spelling.starts_with(row.spelling) && !draft.quota.is_gateways;
+    let is_providers =
+        starts_with(draft.quota.spelling.as_bytes(), row.spelling.as_bytes()) && !draft.quota.is_gateways;
     let row = if is_configured || is_providers { row } else { &ANY };
     let reset = draft.reset.and_then(|moment| clock.reset(with_unit(moment, draft, row)));
     let is_per_endpoint =

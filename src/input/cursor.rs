@@ -56,6 +56,21 @@ impl<'a> Cursor<'a> {
         self.base + self.parser.current_index()
     }
 
+    pub fn rest(&self) -> &'a [u8] {
+        &self.source.as_bytes()[self.offset()..]
+    }
+
+    pub fn since(&self, start: usize) -> &'a str {
+        &self.source[start..self.offset()]
+    }
+
+    /// Passes over text that is known to be valid.
+    #[inline(always)]
+    pub fn skip(&mut self, bytes: usize) {
+        self.base = self.offset() + bytes;
+        self.parser = Jiter::new(&self.source.as_bytes()[self.base..]);
+    }
+
     #[inline(always)]
     pub fn peek(&mut self) -> Result<Peek, Syntax> {
         self.parser.peek().map_err(|error| syntax(error, self.base))

@@ -80,10 +80,9 @@ pub fn url(host: &str, path: &str) -> Text<'static> {
 /// Adds a header once per value. It stops just past the limit, which is enough for the capture to be refused.
 #[inline(always)]
 pub fn push_header<'a>(headers: &mut Vec<Header<'a>>, name: Text<'a>, value: Json<'a>) {
-    if value.is_array() {
-        value.items(|value| push_value(headers, name.clone(), value));
-    } else {
-        push_value(headers, name, value);
+    match value {
+        Json::Content(_) => push_value(headers, name, value),
+        Json::Source(_) => value.items(|value| push_value(headers, name.clone(), value)),
     }
 }
 

@@ -2,6 +2,8 @@
 
 use hashbrown::HashMap;
 
+use crate::model::text::is_same;
+
 /// A longer name means what the empty one does.
 const LONGEST_NAME: usize = 128;
 /// Far more than real traffic has, so only a flood of made-up names empties the memo.
@@ -30,7 +32,7 @@ impl<T> Memo<T> {
     #[inline]
     pub fn look_up(&mut self, name: &str) -> &T {
         self.latest = match self.entries.get(self.latest) {
-            Some(latest) if self.entries[latest.next].name == name => latest.next,
+            Some(latest) if is_same(&self.entries[latest.next].name, name) => latest.next,
             _ => self.find(name),
         };
         &self.entries[self.latest].meaning

@@ -9,6 +9,7 @@ mod fields;
 mod flaw;
 mod har;
 mod json;
+mod layout;
 mod litellm;
 pub mod memo;
 mod native;

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use super::cursor::{Cursor, Syntax};
 use super::flaw::MAX_HEADERS;
 use super::json::Json;
+use super::layout::Layout;
 use super::{boundary, fields};
 use crate::model::{Header, Text, Wall};
 
@@ -35,14 +36,15 @@ pub enum HeadersField {
 impl<'a> Object<'a> {
     /// Reads the object that `text` starts with, and returns its length.
     #[inline]
-    pub fn read(&mut self, text: &'a str) -> Result<usize, Syntax> {
+    pub fn read(&mut self, text: &'a str, layout: &mut Layout<'a>) -> Result<usize, Syntax> {
         let mut cursor = Cursor::new(text);
-        let mut next = cursor.first_key()?;
-        while let Some(key) = next {
+        let mut is_first = true;
+        layout.start_record();
+        while let Some(key) = layout.key(&mut cursor, std::mem::take(&mut is_first))? {
             if key.eq_ignore_ascii_case("headers") {
-                self.headers_field = self.read_headers(&mut cursor, HeadersField::Native)?;
+                self.headers_field = self.read_headers(&mut cursor, layout, HeadersField::Native)?;
             } else if key == "resp_headers" {
-                self.headers_field = self.read_headers(&mut cursor, HeadersField::Caddy)?;
+                self.headers_field = self.read_headers(&mut cursor, layout, HeadersField::Caddy)?;
             } else {
                 let value = cursor.value()?;
                 self.may_be_deep |= value.may_be_deep();
@@ -50,7 +52,6 @@ impl<'a> Object<'a> {
                     self.members.push((key, value));
                 }
             }
-            next = cursor.next_key()?;
         }
         Ok(cursor.offset())
     }
@@ -59,7 +60,7 @@ impl<'a> Object<'a> {
     pub fn in_line(line: &'a str) -> Option<(&'a str, Self)> {
         let (prefix, json) = line.split_at(line.find('{')?);
         let mut object = Self::default();
-        let length = object.read(json).ok()?;
+        let length = object.read(json, &mut Layout::default()).ok()?;
         let is_whole = json[length..].lines().next().is_none_or(|rest| rest.trim_ascii().is_empty());
         (is_whole && !boundary::nests_too_deep(&json.as_bytes()[..length])).then_some((prefix, object))
     }
@@ -70,13 +71,22 @@ impl<'a> Object<'a> {
     }
 
     /// Gives `field` if the value is a map or a list of headers.
-    fn read_headers(&mut self, cursor: &mut Cursor<'a>, mut field: HeadersField) -> Result<HeadersField, Syntax> {
+    fn read_headers(
+        &mut self,
+        cursor: &mut Cursor<'a>,
+        layout: &mut Layout<'a>,
+        mut field: HeadersField,
+    ) -> Result<HeadersField, Syntax> {
         self.headers = Vec::with_capacity(USUAL_HEADERS);
         match cursor.peek()? {
-            Peek::Object => cursor.members(|name, value| {
-                self.may_be_deep |= value.may_be_deep();
-                fields::push_header(&mut self.headers, name, value);
-            })?,
+            Peek::Object => {
+                let mut is_first = true;
+                while let Some(name) = layout.key(cursor, std::mem::take(&mut is_first))? {
+                    let value = cursor.value()?;
+                    self.may_be_deep |= value.may_be_deep();
+                    fields::push_header(&mut self.headers, name, value);
+                }
+            }
             Peek::Array => cursor.items(|pair| {
                 self.may_be_deep |= pair.may_be_deep();
                 if !fields::push_pair(&mut self.headers, pair) {

@@ -7,6 +7,7 @@ use super::boundary::{self, Boundary};
 use super::fields::{self, valid_start};
 use super::flaw::{Flaw, MAX_RECORD_BYTES};
 use super::json::Json;
+use super::layout::Layout;
 use super::object::Object;
 use super::output::Output;
 use super::record::Format;
@@ -51,6 +52,7 @@ struct Chunk<'a> {
     is_last: bool,
     /// A parse has failed. Each later one stops at its record's boundary, or broken input could take quadratic time.
     is_damaged: bool,
+    layout: Layout<'a>,
 }
 
 impl<'a> Chunk<'a> {
@@ -79,7 +81,7 @@ impl<'e> Splitter<'e> {
 
     /// Hands on every whole record, and returns how many bytes are done with. The rest must come again, with more.
     pub fn feed(&mut self, bytes: &[u8], is_last: bool) -> io::Result<usize> {
-        let mut chunk = Chunk { bytes, text: "", is_last, is_damaged: false };
+        let mut chunk = Chunk { bytes, text: "", is_last, is_damaged: false, layout: Layout::default() };
         while !chunk.bytes.is_empty() {
             let Some(used) = self.step(&mut chunk)? else { break };
             chunk.advance(used);
@@ -204,7 +206,7 @@ impl<'e> Splitter<'e> {
             return Ok(Some(offset));
         }
         let mut object = Object::default();
-        let error = match object.read(text) {
+        let error = match object.read(text, &mut chunk.layout) {
             Ok(length) if object.may_be_deep && boundary::nests_too_deep(&chunk.bytes[..length]) => {
                 return self.output.emit(Err(Flaw::too_deep())).map(|()| Some(length));
             }

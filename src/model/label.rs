@@ -1,25 +1,27 @@
 mod secrets;
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 
 use compact_str::{CompactString, format_compact};
 use serde::{Deserialize, Serialize};
 
 use self::secrets::{SHORTEST_BARE_KEY, holds_bare_key, holds_credential, is_key, is_word};
+use super::text::{is_same, trim};
 
 /// Long enough for a Bedrock model ARN.
 pub const MAX_LABEL_BYTES: usize = 256;
 
 /// Text that is safe to keep and export: trimmed, bounded, printable and no credential. Empty means unknown.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Default, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(from = "CompactString")]
 pub struct Label(CompactString);
 
 impl Label {
     /// Anything shaped like a credential becomes a short digest, which still keeps two of them apart.
     pub fn new(text: &str) -> Self {
-        let text = text.trim();
+        let text = trim(text);
         let is_word = is_word(text);
         if if is_word { is_key(text) } else { holds_credential(text) } {
             Self::redacted(text)
@@ -46,7 +48,12 @@ impl Label {
     }
 
     /// For the project's own names.
-    pub const fn fixed(text: &'static str) -> Self {
+    pub fn fixed(text: &'static str) -> Self {
+        Self(text.into())
+    }
+
+    /// The same for a constant. At run time it is slower.
+    pub const fn constant(text: &'static str) -> Self {
         Self(CompactString::const_new(text))
     }
 
@@ -86,6 +93,7 @@ fn digest(text: &str) -> u32 {
 impl Deref for Label {
     type Target = str;
 
+    #[inline]
     fn deref(&self) -> &str {
         &self.0
     }
@@ -100,6 +108,20 @@ impl From<&str> for Label {
 impl From<CompactString> for Label {
     fn from(text: CompactString) -> Self {
         Self::new(&text)
+    }
+}
+
+impl PartialEq for Label {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        is_same(self, other)
+    }
+}
+
+impl Hash for Label {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.0.hash(hasher);
     }
 }
 

@@ -9,6 +9,7 @@ pub mod number;
 mod observation;
 mod priority;
 mod scope;
+pub mod text;
 mod time;
 pub mod window;
 pub mod words;

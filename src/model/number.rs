@@ -2,6 +2,8 @@
 
 use serde::Serializer;
 
+use super::text::trim;
+
 /// It may be infinite or NaN.
 #[inline]
 pub fn parse(text: &str) -> Option<f64> {
@@ -42,14 +44,5 @@ pub fn optional<S: Serializer>(value: &Option<f64>, serializer: S) -> Result<S::
     match value {
         Some(value) => plain(value, serializer),
         None => serializer.serialize_none(),
-    }
-}
-
-/// As `str::trim`, which decodes both ends even where there is plainly nothing to trim.
-#[inline]
-fn trim(text: &str) -> &str {
-    match text.as_bytes() {
-        [first, .., last] if first.is_ascii_graphic() && last.is_ascii_graphic() => text,
-        _ => text.trim(),
     }
 }

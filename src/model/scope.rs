@@ -13,7 +13,7 @@ pub struct ScopeId {
 }
 
 /// Stands for every provider or client that there was no room to name.
-pub const OVERFLOW: Label = Label::fixed("_overflow");
+pub const OVERFLOW: Label = Label::constant("_overflow");
 
 /// A bucket within its scope.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,7 +25,7 @@ pub struct BucketKey {
 
 impl BucketKey {
     /// For a refusal whose headers do not say what ran out.
-    pub const UNKNOWN: Self = Self { bucket: Label::fixed("unknown"), owner: Label::fixed("") };
+    pub const UNKNOWN: Self = Self { bucket: Label::constant("unknown"), owner: Label::constant("") };
 
     /// The `account` label of this bucket within an account.
     pub fn account(&self, account: &Label) -> Label {

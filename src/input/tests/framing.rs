@@ -140,3 +140,37 @@ proptest! {
         }
     }
 }
+
+/// Records whose keys are drawn from so few that one often has another's key, in another place.
+fn record_with_common_keys(random: &mut fastrand::Rng, depth: usize) -> String {
+    let keys = ["status", "model", "models", "mod\\u0065l", "url", "headers", "headers", "retry-after", ""];
+    let space = if random.u8(..8) == 0 { " " } else { "" };
+    let members = (0..random.usize(..5)).map(|_| {
+        let key = keys[random.usize(..keys.len())];
+        let value = match key {
+            "headers" if depth < 2 => record_with_common_keys(random, depth + 1),
+            _ => ["200", "\"429\"", "null", "\"a\\\"b\"", "[1]", "{\"status\":1}"][random.usize(..6)].to_owned(),
+        };
+        format!("{space}\"{key}\":{space}{value}")
+    });
+    format!("{{{}}}", members.collect::<Vec<_>>().join(","))
+}
+
+#[test]
+fn a_record_reads_the_same_whatever_keys_the_one_before_it_had() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let last_of = |text: String| {
+        let mut record = posted(text).pop().unwrap();
+        // It holds the record's number.
+        record.as_object_mut().unwrap().remove("error");
+        record
+    };
+    for _ in 0..5_000 {
+        let [before, other] = [0, 0].map(|depth| record_with_common_keys(&mut random, depth));
+        let broken = before.replacen(",\"", "{\"", 1).replacen(":{\"", ":{,\"", 1);
+        for record in [&other, &before, &broken] {
+            let (after, alone) = (format!("{B}\n{before}\n{record}\n"), format!("{B}\n{record}\n"));
+            assert_eq!(last_of(after), last_of(alone), "{record} after {before}");
+        }
+    }
+}

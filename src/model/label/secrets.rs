@@ -1,5 +1,7 @@
 //! Which text may be a credential.
 
+use crate::model::text::byte_set;
+
 #[rustfmt::skip]
 const KEY_PREFIXES: &[&str] = &[
     "sk-", "sk_", "rk_", "csk-", "gsk_", "hf_", "fw_", "r8_", "nvapi-", "ghp_", "gho_", "ghs_", "ghu_", "github_pat_",
@@ -23,14 +25,7 @@ pub fn is_word(text: &str) -> bool {
     text.bytes().fold(true, |is_word, byte| is_word & WORD_BYTES[usize::from(byte)])
 }
 
-const WORD_BYTES: [bool; 256] = {
-    let (mut table, mut byte) = ([false; 256], 0);
-    while byte < table.len() {
-        table[byte] = (byte as u8).is_ascii_alphanumeric() || matches!(byte as u8, b'-' | b'_');
-        byte += 1;
-    }
-    table
-};
+const WORD_BYTES: [bool; 256] = byte_set(b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_");
 
 pub fn is_key(word: &str) -> bool {
     let is_plain = || !word.bytes().any(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase());
