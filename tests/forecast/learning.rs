@@ -1,5 +1,6 @@
 //! A provider that nobody has described.
 
+use ratewatch::engine::Row;
 use ratewatch::model::LimiterKind;
 
 use crate::world::{Headers, Kind, World, steady};
@@ -42,4 +43,30 @@ fn a_sparse_sample_of_a_sliding_log_is_seldom_given_the_wrong_window() {
         wrong += shown.iter().filter(|&&shown| shown != window).count();
     }
     assert!(right > 11_000 && 500 * wrong < right, "{right} seconds right, {wrong} wrong");
+}
+
+/// The last row of each of many sparse samples of a provider that sends no reset.
+fn last_rows_of_sparse_samples(world: impl Fn(u64) -> World, load: f64, share: f64) -> Vec<Row> {
+    let last_row = |seed| {
+        let mut run = world(seed).random(seed).run(&[steady(900.0, load)]);
+        let mut rng = fastrand::Rng::with_seed(100 + seed);
+        run.captures.retain(|_| rng.f64() < share);
+        run.rows_every(10.0).0.pop().unwrap()
+    };
+    (0..30).map(last_row).collect()
+}
+
+#[test]
+fn restarts_that_a_sparse_sample_misses_do_not_lengthen_a_fixed_window() {
+    let world = |seed| World::new(Kind::FixedWindow, Headers::Bare, 20.0 + 4.0 * seed as f64, 10.0);
+    let rows = last_rows_of_sparse_samples(world, 0.6, 0.2);
+    let windows: Vec<f64> = rows.iter().filter_map(|row| row.window).collect();
+    assert!(windows.len() >= 5 && windows.iter().all(|&window| window == 10.0), "{windows:?}");
+}
+
+#[test]
+fn a_token_bucket_that_holds_less_than_its_calls_cost_is_no_sliding_log() {
+    let world = |seed| World::new(Kind::TokenBucket, Headers::Bare, 30.0 + seed as f64, 60.0);
+    let rows = last_rows_of_sparse_samples(world, 0.6, 1.0);
+    assert_eq!(rows.iter().find(|row| row.limiter == Some(LimiterKind::SlidingLog)), None);
 }

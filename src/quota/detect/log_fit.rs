@@ -17,6 +17,8 @@ const CLEAR_MISFIT: f32 = 0.25;
 const LEAD_TO_CONCLUDE: f32 = 3.0;
 /// A window is withdrawn once another leads it by this many, and comes back once it leads them all by as many.
 const LEAD_TO_OVERRULE: f32 = 1.0;
+/// A log holds all that the window's calls cost. What holds less than this share of it is being refilled.
+const LEAST_HELD: f32 = 0.75;
 const LEAST_SAMPLES: u8 = 8;
 /// Just after a surge, a few samples outweigh all the rest, and any window may fit them by chance. So the samples must
 /// weigh as much as this many windows at the present level.
@@ -44,8 +46,8 @@ pub struct LogFit {
 }
 
 impl LogFit {
-    /// `used` is a share of the limit, and `elapsed` the time since the last call of this.
-    pub fn update(&mut self, history: &History, used: f64, elapsed: f64, stated_window: Option<f64>) {
+    /// `elapsed` is the time since the last call of this.
+    pub fn update(&mut self, history: &History, (used, size): (f64, f64), elapsed: f64, stated_window: Option<f64>) {
         let windows = stated_window.as_ref().map_or(&WINDOWS[..], std::slice::from_ref);
         let mut spans = history.spans().iter().rev().peekable();
         let (mut age, mut weight) = (0.0, 0.0);
@@ -60,7 +62,7 @@ impl LogFit {
                 *fit = Fit { is_covered: true, ..if fit.misfit() < MISFIT { *fit } else { Fit::default() } };
             }
             let kept = |memory: f32| (1.0 - elapsed as f32 / memory).max(0.9);
-            let sample = (weight + edge.unwrap_or(0.0), used as f32);
+            let sample = (weight + edge.unwrap_or(0.0), (used / size) as f32);
             fit.add(sample, kept(MEMORY.max(MEMORY_IN_WINDOWS * window)), kept(MEMORY));
         }
 
@@ -70,6 +72,7 @@ impl LogFit {
         let singled_out = fits().min_by(|a, b| a.1.misfit().total_cmp(&b.1.misfit())).filter(|&(window, best)| {
             best.is_within(MISFIT)
                 && best.explains_changes()
+                && best.xy / best.xx * size as f32 > LEAST_HELD
                 && best.samples_at_this_level() * elapsed > LEAST_WINDOWS * window
                 && others(window).all(|other| other.misfit() > 2.0 * best.misfit() + 1e-3)
         });

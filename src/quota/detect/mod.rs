@@ -101,7 +101,7 @@ impl Detector {
     pub fn fit_log(&mut self, history: &History, used: f64, elapsed: f64) {
         let (_, stated_window) = self.stated();
         let logs = self.logs.get_or_insert_default();
-        logs.update(history, used / self.size, elapsed, stated_window);
+        logs.update(history, (used, self.size), elapsed, stated_window);
         // A log holds all that the last window's calls spent. A bucket that holds far less is being refilled.
         if let Some(window) = stated_window.filter(|_| !self.resets.are_sent) {
             let recent = history.between(0.0, window);

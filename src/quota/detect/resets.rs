@@ -49,6 +49,8 @@ pub struct Resets {
     pub refill_period: Bounds,
     /// For a fixed window that sends no reset.
     pub last_restart: Option<Steady>,
+    /// The longest gap between readings since `last_restart`. Infinite once `remaining` has risen for no known reason.
+    blind_spell: f64,
     anchor: Anchor,
     /// Readings in a row that have moved the reset, and that have not fitted a steady refill.
     pushes: u8,
@@ -78,6 +80,7 @@ impl Resets {
             period: Bounds::ANY,
             refill_period: Bounds::ANY,
             last_restart: None,
+            blind_spell: 0.0,
             anchor: Anchor::new(first),
             pushes: 0,
             misfits: 0,
@@ -162,11 +165,16 @@ impl Resets {
     /// With no reset to go by, a fixed window shows in `remaining` only ever rising to the top.
     fn watch_for_restart(&mut self, before: &Reading, reading: &Reading, size: f64) {
         let (used, was_used) = (size - reading.remaining, size - before.remaining);
+        let (gap, fell_for) = (reading.at - before.at, reading.at - self.anchor.at);
+        self.blind_spell = self.blind_spell.max(gap);
         if used >= was_used {
             return;
         }
-        let (gap, fell_for) = (reading.at - before.at, reading.at - self.anchor.at);
         self.anchor = Anchor::new(reading);
+        let blind_spell = self.blind_spell;
+        if used < 0.9 * was_used && self.last_restart.is_some_and(|restart| reading.at > restart + UNTIMED_LATENCY) {
+            self.blind_spell = f64::INFINITY;
+        }
         if used > 0.6 * was_used {
             let may_be_slow_call = !reading.is_timed && used > 0.9 * was_used && self.restarts.0 > 0;
             self.restarts.add(-i8::from(!may_be_slow_call));
@@ -175,10 +183,13 @@ impl Resets {
             // Where the window is known, one restart is enough to go by.
             self.restarts.add(if reading.window.is_some() { CONVINCED } else { 1 });
             let since = self.last_restart.replace(reading.at - gap / 2.0).map(|restart| reading.at - restart);
+            let since = since.filter(|&since| since > 4.0 * blind_spell);
+            self.blind_spell = gap;
             // A restart can be missed, so one interval proves nothing, and a much longer one says nothing.
             if let Some(since) = since.filter(|&since| self.period.settled().is_none_or(|window| since < 1.5 * window))
             {
-                let (least, most) = (since - gap - UNTIMED_LATENCY, since + gap + UNTIMED_LATENCY);
+                let error = UNTIMED_LATENCY.max(blind_spell / 2.0);
+                let (least, most) = (since - gap - error, since + gap + error);
                 let is_confirmed = self.period.most.is_finite() && self.period.allows(least, most);
                 self.period.narrow(least, most);
                 self.period.is_doubted = !is_confirmed;
